@@ -20,6 +20,11 @@
 #define ZL_USE_URAM 0
 #endif
 
+/* The ZlOperations that it has. */
+#ifndef ZL_BUILD_OPERATIONS
+#define ZL_BUILD_OPERATIONS 7
+#endif
+
 /* The largest shapes that this build runs. They size its on-chip memories. */
 #ifndef ZL_BUILD_WIDTH
 #define ZL_BUILD_WIDTH ZL_MAX_WIDTH

@@ -81,6 +81,38 @@ ZL_PURE uint32_t zl_group_size(const ZlDescriptor *d) {
     return found;
 }
 
+ZL_PURE bool zl_has_state(const ZlDescriptor *d) {
+    return d->opcode == ZL_OP_SHORT_CONV || d->opcode == ZL_OP_DELTA_NET;
+}
+
+/* Whether a gate multiplies what goes into the output matrix. */
+ZL_PURE bool zl_has_output_gate(const ZlDescriptor *d) {
+    return (d->opcode == ZL_OP_ATTENTION || d->opcode == ZL_OP_GATED_OUTPUT) &&
+           d->matrix[1].rows != 0;
+}
+
+/* Of a descriptor with a state: what its convolution takes, and the y that it leaves. */
+ZL_PURE uint32_t zl_conv_channels(const ZlDescriptor *d) { return d->matrix[0].rows; }
+
+ZL_PURE uint32_t zl_mixed_width(const ZlDescriptor *d) {
+    return d->opcode == ZL_OP_DELTA_NET ? zl_query_width(d) : d->width;
+}
+
+/* Beats of its part of a state: DeltaNet's matrices, and all of it, in whole bursts. */
+ZL_PURE uint32_t zl_delta_beats(const ZlDescriptor *d) {
+    return d->opcode == ZL_OP_DELTA_NET ? zl_query_width(d) * d->head_size / ZL_BEAT_FLOATS : 0;
+}
+
+ZL_PURE uint32_t zl_state_beats(const ZlDescriptor *d) {
+    const uint32_t inputs = (d->window - 1U) * zl_conv_channels(d) / ZL_BEAT_FLOATS;
+    return zl_delta_beats(d) + zl_ceil_div(inputs, 16) * 16;
+}
+
+/* Where the state that a position of the pass reads starts, from ZlStates.address. */
+ZL_PURE uint32_t zl_state_before(const ZlStates *states, uint32_t index) {
+    return index == 0 ? states->before : states->after[index - 1];
+}
+
 /* Beats that a descriptor appends to the trace. */
 ZL_PURE uint32_t zl_trace_beats(const ZlDescriptor *d) {
     const uint32_t inner_tensors = (d->flags & ZL_FLAG_GATED) != 0 ? 3 : 2;
@@ -88,7 +120,13 @@ ZL_PURE uint32_t zl_trace_beats(const ZlDescriptor *d) {
     case ZL_OP_QKV_ROPE:
         return (d->width + 2 * zl_query_width(d) + 3 * zl_kv_width(d)) / ZL_BEAT_FLOATS;
     case ZL_OP_ATTENTION:
-        return (zl_query_width(d) + 2U * d->width) / ZL_BEAT_FLOATS;
+    case ZL_OP_GATED_OUTPUT:
+        return (d->matrix[1].rows + d->matrix[0].columns + 2U * d->width) / ZL_BEAT_FLOATS;
+    case ZL_OP_SHORT_CONV:
+        return 3U * d->width / ZL_BEAT_FLOATS;
+    case ZL_OP_DELTA_NET:
+        return (d->width + 2 * zl_conv_channels(d) + 2U * d->heads + zl_query_width(d)) /
+               ZL_BEAT_FLOATS;
     case ZL_OP_MLP:
         return (3U * d->width + inner_tensors * d->matrix[2].columns) / ZL_BEAT_FLOATS;
     default:
@@ -99,7 +137,8 @@ ZL_PURE uint32_t zl_trace_beats(const ZlDescriptor *d) {
 /* Beats of ZlProgram.input for each position, by the program's first descriptor. */
 ZL_PURE uint32_t zl_input_beats(const ZlDescriptor *d) {
     const uint32_t heads = zl_query_width(d) + 2 * zl_kv_width(d);
-    return (d->width + (d->opcode == ZL_OP_ATTENTION ? heads : 0)) / ZL_BEAT_FLOATS;
+    const uint32_t y = d->opcode == ZL_OP_GATED_OUTPUT ? d->matrix[0].columns : 0;
+    return (d->width + (d->opcode == ZL_OP_ATTENTION ? heads : y)) / ZL_BEAT_FLOATS;
 }
 
 /* Beats from one position's logits to the next's: the head's rows, in whole groups. */

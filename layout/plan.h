@@ -40,8 +40,9 @@ typedef struct {
     ZlRegion cache;
     ZlRegion scratch; /* the program, its outcome, the logits and the trace */
     ZlRegion
-        microcode; /* none in a bundle: zynqlmd sets it, as it can't have ZL_MICROCODE_ADDRESS */
-    ZlRegion reserved[8];
+        microcode;   /* none in a bundle: zynqlmd sets it, as it can't have ZL_MICROCODE_ADDRESS */
+    ZlRegion states; /* room for several, if the model has one */
+    ZlRegion reserved[7];
 } ZlPlan;
 
 #endif

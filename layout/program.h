@@ -30,8 +30,16 @@ enum ZlRegister {
 typedef struct {
     uint8_t pass_and_banks; /* bits 0-3: the most positions in a pass; bits 4-7: ZL_BANKS */
     uint8_t flags;          /* the ZlFlags that it knows */
-    uint16_t types;         /* bit n: it reads ZlBlockType n */
+    uint16_t types; /* bit n: it reads ZlBlockType n; from ZL_OPERATIONS_SHIFT: its ZlOperations */
 } ZlFeatures;
+
+/* What only some families need, and a build may leave out. */
+enum ZlOperation {
+    ZL_WITH_SHORT_CONV = 1, /* LFM2 */
+    ZL_WITH_DELTA_NET = 2,  /* Qwen3.5, and its gate on attention */
+    ZL_WITH_SOFT_CAP = 4,   /* Gemma 2 */
+};
+#define ZL_OPERATIONS_SHIFT 13
 
 /* The lowest bit of each field of ZL_REG_LIMITS. Fields count blocks of 32 values. */
 enum ZlLimitField {
@@ -51,10 +59,10 @@ enum ZlControlBit {
 enum ZlStatus {
     ZL_OK = 0,
     ZL_BAD_PROGRAM = 1,  /* version, descriptor count, k, context or the size of the pass */
-    ZL_BAD_OPCODE = 2,   /* unknown opcode or flag, or a page or attention that follows nothing */
+    ZL_BAD_OPCODE = 2,   /* unknown opcode or flag, or a kernel without the one that it follows */
     ZL_BAD_SHAPE = 3,    /* beyond the maxima, misaligned, or matrices that don't fit together */
     ZL_BAD_TYPE = 4,     /* block type or top_scale */
-    ZL_BAD_ADDRESS = 5,  /* outside the weights, the cache or the trace */
+    ZL_BAD_ADDRESS = 5,  /* outside the weights, the cache, the states or the trace */
     ZL_BAD_POSITION = 6, /* token or position out of range */
     ZL_BUS_ERROR = 7,
     ZL_BAD_SCALE = 8,     /* a weight scale above its matrix's top_scale: the weights are damaged */
@@ -69,12 +77,23 @@ enum ZlOpcode {
     ZL_OP_EMBED = 1,
     /* [q, k, v]. Trace: attn_norm, q, k, v (all three with bias), q_rope, k_rope. */
     ZL_OP_QKV_ROPE = 2,
-    /* [output]. Trace: context, attn_out, residual. */
+    /* [output], or [output, gate]: context *= sigmoid(gate norm(x)).
+     * Trace: attn_gate (if it has one), context, attn_out, residual. */
     ZL_OP_ATTENTION = 3,
     /* [gate, up, down]; see ZlFlag. Trace: mlp_norm, gate (if gated), up, mid, down, output. */
     ZL_OP_MLP = 4,
     /* [head]. Trace: final_norm, unless the page continues. */
     ZL_OP_LM_HEAD = 5,
+    /* [b, x]. Leaves y = conv(b h * x h) on chip. Trace: attn_norm, conv_in, conv_out. */
+    ZL_OP_SHORT_CONV = 6,
+    /* [qkv, alpha, beta]. Leaves y, what each head's query recalls from its state, on chip.
+     * Value head n has key head n % kv_heads.
+     * Trace: attn_norm, conv_in, conv_out, beta, decay, recalled. */
+    ZL_OP_DELTA_NET = 7,
+    /* [output, gate]. Follows one of those two: context = (gate h) * y; or with q_norm,
+     * silu(gate h) * the RMS norm of each head of y. Trace: attn_gate, context, attn_out, residual.
+     */
+    ZL_OP_GATED_OUTPUT = 8,
 };
 
 enum ZlFlag {
@@ -104,11 +123,12 @@ typedef struct {
     uint16_t opcode; /* ZlOpcode */
     uint16_t flags;  /* ZlFlag */
     uint16_t width;
-    uint16_t layer; /* selects the KV cache */
+    uint16_t layer; /* selects the KV cache, or the state; each kind of layer counts from 0 */
     uint16_t heads;
     uint16_t kv_heads;
     uint16_t head_size; /* a multiple of 8 */
-    uint16_t window;    /* attention sees this many positions, its own among them; 0: all */
+    /* Attention, or a convolution, sees this many positions, its own among them; 0: all. */
+    uint16_t window;
 
     float epsilon;
     uint32_t norm_weight;
@@ -120,20 +140,23 @@ typedef struct {
     uint32_t first_row; /* the head's page */
     uint32_t row_count;
 
-    uint32_t positions; /* learned position table, [position_count][width] */
+    /* EMBED: the learned positions, [position_count][width]. A convolution's taps,
+     * [window][channels], the oldest position's first; then in DELTA_NET each head's ssm_a. */
+    uint32_t positions;
     uint32_t position_count;
     /* Powers of two for each value of q_rope and k_rope, applied just before they are quantized.
      * A layer's QKV_ROPE and ATTENTION name the same vector, or none. */
     uint32_t balance;
-    /* ATTENTION, MLP: weights of an RMS norm, with `epsilon`, of the last matrix's product. */
+    /* Weights of an RMS norm, with `epsilon`, of the product that the residual gains. */
     uint32_t post_norm;
     /* Multiplies what the opcode gives: the table's row before a learned position is added, the
      * last matrix's product after bias and post_norm, or the logits. The traced `attn_out` and
      * `down` are after it: they are what the residual gains. 0 stands for 1. */
     float output_scale;
     float score_scale; /* ATTENTION: multiplies q.k; 0 stands for 1 / sqrt(head_size) */
+    float soft_cap;    /* ATTENTION, LM_HEAD: x = cap tanh(x / cap), of scores or logits; 0: none */
 
-    uint32_t reserved[2];
+    uint32_t reserved[1];
 
     ZlMatrix matrix[ZL_DESCRIPTOR_MATRICES];
 } ZlDescriptor;
@@ -165,7 +188,7 @@ typedef struct {
     /* cos, sin for each pair: head_size values for each position of the pass. A second table of
      * that size follows, if a descriptor asks for it. */
     uint32_t rope;
-    uint32_t input;  /* loaded first: the residual, then q_rope, k_rope, v before an attention */
+    uint32_t input; /* loaded first: the residual, then q_rope, k_rope, v, or y, if it needs them */
     uint32_t logits; /* receives row r's logit at index r, in whole beats from a group's start */
 
     uint32_t trace; /* receives the tensors that ZlOpcode lists, back to back */
@@ -174,6 +197,22 @@ typedef struct {
     uint16_t more_positions; /* after the first; ZL_REG_FEATURES says how many there may be */
     uint16_t headless; /* positions, from the first, that skip the head; at most more_positions */
 } ZlProgram;
+
+/* Follows the ZlProgram in memory, if a descriptor has a state. A state can't be rewound, so each
+ * position reads the one before it and writes one of its own. Two states are one and the same, or
+ * don't overlap. The one before a text's first position is all zeros.
+ *
+ * A state has zl_state_beats for each layer: DeltaNet's matrices as
+ * [head][tile of ZL_STATE_TILE values][key][value of the tile], then the convolution's last inputs
+ * as [window - 1][channels], the oldest first. */
+typedef struct {
+    uint32_t address;
+    uint32_t beats;
+    uint32_t before; /* this and `after` are offsets from `address` */
+    uint32_t reserved;
+    uint32_t after[ZL_MAX_PASS];
+} ZlStates;
+#define ZL_STATE_TILE 32
 
 typedef struct {
     uint32_t token;

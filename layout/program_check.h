@@ -48,6 +48,68 @@ static inline bool zl_mlp_fits(const ZlDescriptor *d) {
            d->matrix[2].rows == d->width;
 }
 
+static inline bool zl_taps_fit(const ZlDescriptor *d) {
+    return d->window >= 2 && d->window <= ZL_MAX_TAPS && d->layer < ZL_MAX_LAYERS;
+}
+
+static inline bool zl_short_conv_fits(const ZlDescriptor *d) {
+    return zl_taps_fit(d) && d->width <= ZL_BUILD_QUERY_WIDTH && d->matrix[2].rows == 0 &&
+           zl_has_shape(&d->matrix[0], d->width, d->width) &&
+           zl_has_shape(&d->matrix[1], d->width, d->width);
+}
+
+static inline bool zl_delta_net_fits(const ZlDescriptor *d) {
+    const uint32_t channels = 2 * zl_kv_width(d) + zl_query_width(d);
+    return zl_taps_fit(d) && zl_heads_fit(d) && d->heads % ZL_BEAT_FLOATS == 0 &&
+           d->head_size % ZL_STATE_TILE == 0 && d->head_size <= ZL_MAX_DELTA_HEAD_SIZE &&
+           channels <= ZL_MAX_CONV_CHANNELS && zl_has_shape(&d->matrix[0], channels, d->width) &&
+           zl_has_shape(&d->matrix[1], d->heads, d->width) &&
+           zl_has_shape(&d->matrix[2], d->heads, d->width);
+}
+
+/* The output matrix of `columns`, and its gate if it has one. */
+static inline bool zl_output_fits(const ZlDescriptor *d, uint32_t columns) {
+    return zl_has_shape(&d->matrix[0], d->width, columns) && d->matrix[2].rows == 0 &&
+           (d->matrix[1].rows == 0 || zl_has_shape(&d->matrix[1], columns, d->width));
+}
+
+static inline bool zl_gated_output_fits(const ZlDescriptor *d) {
+    const uint32_t columns = d->matrix[0].columns;
+    const bool heads_fit =
+        zl_heads_fit(d) && zl_query_width(d) == columns && d->head_size <= ZL_MAX_DELTA_HEAD_SIZE;
+    return zl_is_block_count(columns, ZL_BUILD_QUERY_WIDTH) && zl_has_output_gate(d) &&
+           zl_output_fits(d, columns) && (d->q_norm == 0 || heads_fit);
+}
+
+/* As bits, so that the HLS kernels need no float comparator. */
+static inline uint32_t zl_soft_cap_bits(const ZlDescriptor *d) {
+    union {
+        float value;
+        uint32_t bits;
+    } cap = {d->soft_cap};
+    return cap.bits;
+}
+
+/* It is none, or from 1 to 1,024. */
+static inline bool zl_soft_cap_fits(const ZlDescriptor *d) {
+    const uint32_t bits = zl_soft_cap_bits(d);
+    const bool may_have_one = d->opcode == ZL_OP_ATTENTION || d->opcode == ZL_OP_LM_HEAD;
+    return bits == 0 || (may_have_one && bits >= 0x3F800000 && bits <= 0x44800000);
+}
+
+/* The ZlOperations that a descriptor needs. */
+static inline uint32_t zl_operations(const ZlDescriptor *d) {
+    const bool is_gated_output = d->opcode == ZL_OP_GATED_OUTPUT;
+    const bool of_short_conv = d->opcode == ZL_OP_SHORT_CONV || (is_gated_output && d->q_norm == 0);
+    const bool of_delta_net =
+        !of_short_conv && (zl_has_state(d) || is_gated_output || zl_has_output_gate(d));
+    return (of_short_conv ? ZL_WITH_SHORT_CONV : 0) | (of_delta_net ? ZL_WITH_DELTA_NET : 0) |
+           (zl_soft_cap_bits(d) != 0 ? ZL_WITH_SOFT_CAP : 0);
+}
+
+/* Whether this is of an operation that the build has. The compiler drops the checks of others. */
+#define ZL_IS_BUILT(operations) ((ZL_BUILD_OPERATIONS & (operations)) != 0)
+
 static inline bool zl_shapes_fit(const ZlDescriptor *d) {
     const ZlMatrix *first = &d->matrix[0];
     const bool alone = d->matrix[1].rows == 0 && d->matrix[2].rows == 0;
@@ -62,7 +124,13 @@ static inline bool zl_shapes_fit(const ZlDescriptor *d) {
                zl_has_shape(&d->matrix[2], zl_kv_width(d), d->width) &&
                (d->q_norm == 0) == (d->k_norm == 0);
     case ZL_OP_ATTENTION:
-        return alone && zl_heads_fit(d) && zl_has_shape(first, d->width, zl_query_width(d));
+        return zl_heads_fit(d) && zl_output_fits(d, zl_query_width(d));
+    case ZL_OP_SHORT_CONV:
+        return ZL_IS_BUILT(ZL_WITH_SHORT_CONV) && zl_short_conv_fits(d);
+    case ZL_OP_DELTA_NET:
+        return ZL_IS_BUILT(ZL_WITH_DELTA_NET) && zl_delta_net_fits(d);
+    case ZL_OP_GATED_OUTPUT:
+        return ZL_IS_BUILT(ZL_WITH_SHORT_CONV | ZL_WITH_DELTA_NET) && zl_gated_output_fits(d);
     case ZL_OP_MLP:
         return zl_mlp_fits(d);
     default:
@@ -94,6 +162,7 @@ static inline bool zl_addresses_fit(const ZlProgram *p, const ZlDescriptor *d) {
     const bool has_post_norm = zl_vector_inside(p, d->post_norm, d->width);
     const bool has_cache = p->cache != 0 && zl_cache_head(p, d, d->kv_heads) <= p->cache_stride &&
                            zl_vector_inside(p, d->balance, zl_query_width(d) + zl_kv_width(d));
+    const uint32_t rates = d->opcode == ZL_OP_DELTA_NET ? d->heads : 0;
     switch (d->opcode) {
     case ZL_OP_EMBED:
         return zl_vector_inside(p, d->positions, d->position_count * d->width) &&
@@ -103,7 +172,14 @@ static inline bool zl_addresses_fit(const ZlProgram *p, const ZlDescriptor *d) {
                zl_vector_inside(p, d->q_norm, d->head_size) &&
                zl_vector_inside(p, d->k_norm, d->head_size);
     case ZL_OP_ATTENTION:
-        return has_cache && has_post_norm;
+        return has_cache && has_post_norm && (has_norm || !zl_has_output_gate(d));
+    case ZL_OP_SHORT_CONV:
+    case ZL_OP_DELTA_NET:
+        return ZL_IS_BUILT(ZL_WITH_SHORT_CONV | ZL_WITH_DELTA_NET) && has_norm &&
+               d->positions != 0 &&
+               zl_vector_inside(p, d->positions, d->window * zl_conv_channels(d) + rates);
+    case ZL_OP_GATED_OUTPUT:
+        return has_norm && has_post_norm && zl_vector_inside(p, d->q_norm, d->head_size);
     case ZL_OP_MLP:
         return has_norm && has_post_norm;
     default:
@@ -116,6 +192,8 @@ typedef struct {
     uint32_t traced_beats;
     uint32_t head_width; /* of the descriptor before, if that was a head page */
     bool lacks_heads;    /* that one was no QKV_ROPE, so it has used their place on chip */
+    uint32_t y_width;    /* of the y that it left, if it has a state */
+    uint32_t y_after;    /* and its own width, which says where on chip that is */
 } ZlCheckState;
 
 /* Checks the next descriptor of a program that passed zl_check_program. An engine checks
@@ -124,15 +202,20 @@ static inline uint32_t zl_check_descriptor(const ZlProgram *p, const ZlDescripto
                                            ZlCheckState *state) {
     const bool is_head = d->opcode == ZL_OP_LM_HEAD;
     const bool continues = (d->flags & ZL_FLAG_CONTINUE) != 0;
-    if (d->opcode < ZL_OP_EMBED || d->opcode > ZL_OP_LM_HEAD || d->flags > ZL_ALL_FLAGS ||
+    const bool has_y = state->traced_beats == 0
+                           ? p->input != 0
+                           : state->y_width == d->matrix[0].columns && state->y_after == d->width;
+    if (d->opcode < ZL_OP_EMBED || d->opcode > ZL_OP_GATED_OUTPUT || d->flags > ZL_ALL_FLAGS ||
+        (zl_operations(d) & ~(uint32_t)ZL_BUILD_OPERATIONS) != 0 ||
         (continues && (!is_head || state->head_width != d->width)) ||
-        (d->opcode == ZL_OP_ATTENTION && state->lacks_heads)) {
+        (d->opcode == ZL_OP_ATTENTION && state->lacks_heads) ||
+        (d->opcode == ZL_OP_GATED_OUTPUT && !has_y)) {
         return ZL_BAD_OPCODE;
     }
-    if ((d->reserved[0] | d->reserved[1]) != 0) {
+    if (d->reserved[0] != 0) {
         return ZL_BAD_RESERVED;
     }
-    if (!zl_is_block_count(d->width, ZL_BUILD_WIDTH) || !zl_shapes_fit(d)) {
+    if (!zl_is_block_count(d->width, ZL_BUILD_WIDTH) || !zl_shapes_fit(d) || !zl_soft_cap_fits(d)) {
         return ZL_BAD_SHAPE;
     }
     /* They move up in turn: an index would make the HLS compiler keep them in a RAM. */
@@ -149,6 +232,8 @@ static inline uint32_t zl_check_descriptor(const ZlProgram *p, const ZlDescripto
     state->traced_beats += zl_trace_beats(d);
     state->head_width = is_head ? d->width : 0;
     state->lacks_heads = d->opcode != ZL_OP_QKV_ROPE;
+    state->y_width = zl_has_state(d) ? zl_mixed_width(d) : 0;
+    state->y_after = d->width;
     if (!zl_addresses_fit(p, d) || (p->trace != 0 && state->traced_beats > p->trace_beats)) {
         return ZL_BAD_ADDRESS;
     }
@@ -158,6 +243,21 @@ static inline uint32_t zl_check_descriptor(const ZlProgram *p, const ZlDescripto
         return ZL_BAD_POSITION;
     }
     return ZL_OK;
+}
+
+/* For a descriptor that has passed that check, and has a state. */
+static inline uint32_t zl_check_states(const ZlProgram *p, const ZlDescriptor *d,
+                                       const ZlStates *states) {
+    const uint32_t end = (d->layer + 1U) * zl_state_beats(d);
+    bool inside = states->address != 0 && (uint64_t)states->address + states->beats <= UINT32_MAX &&
+                  (uint64_t)states->before + end <= states->beats;
+    for (uint32_t i = 0; i < ZL_MAX_PASS; i++) {
+        inside &= i > p->more_positions || (uint64_t)states->after[i] + end <= states->beats;
+    }
+    if (states->reserved != 0) {
+        return ZL_BAD_RESERVED;
+    }
+    return inside ? ZL_OK : ZL_BAD_ADDRESS;
 }
 
 #endif

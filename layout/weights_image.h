@@ -54,7 +54,10 @@ typedef struct {
     uint32_t second_rope_frequencies;
     float min_p;
     uint32_t repetition_window; /* 0: all tokens */
-    uint32_t reserved[15];
+    uint32_t state_layers;      /* of `layers`, those with a state in place of a KV cache */
+    uint32_t state_beats;       /* of one whole state: see ZlStates */
+    float rope_gain;            /* multiplies cos and sin of each pair that turns; 0 stands for 1 */
+    uint32_t reserved[12];
 } ZlWeightsHeader;
 
 #endif

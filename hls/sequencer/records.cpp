@@ -100,8 +100,8 @@ ZlDescriptor read_descriptor(MemoryPort memory, uint32_t address) {
     UNPACK(ZlDescriptor, descriptor, post_norm);
     UNPACK(ZlDescriptor, descriptor, output_scale);
     UNPACK(ZlDescriptor, descriptor, score_scale);
+    UNPACK(ZlDescriptor, descriptor, soft_cap);
     UNPACK(ZlDescriptor, descriptor, reserved[0]);
-    UNPACK(ZlDescriptor, descriptor, reserved[1]);
     for (uint32_t m = 0; m < ZL_DESCRIPTOR_MATRICES; m++) {
 #pragma HLS unroll
         descriptor.matrix[m] =

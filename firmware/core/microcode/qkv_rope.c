@@ -8,8 +8,8 @@ enum {
     V
 };
 
-#define HEAD_NORM_AT (ZL_OPERAND_QUADS - ZL_HEAD_QUADS) /* above the balance */
-_Static_assert(ZL_MAX_QUERY_WIDTH / ZL_BEAT_FLOATS <= HEAD_NORM_AT, "both fit the weights");
+#define HEAD_NORM_AT (ZL_OPERAND_QUADS - ZL_HEAD_QUADS) /* above a head's balance */
+_Static_assert(ZL_MAX_QUERY_WIDTH / ZL_BEAT_FLOATS <= ZL_OPERAND_QUADS, "the balance fits");
 
 void zl_fetch_qkv(ZlEmitter *e, const ZlDescriptor *d) {
     zl_fetch_matrix(e, d, &d->matrix[K]);
@@ -42,9 +42,6 @@ static void rotate_heads(ZlTranslation *t, const ZlMatrix *m, uint32_t at, uint3
     const uint32_t head_quads = zl_quads(d->head_size);
     const uint32_t rotated = zl_quads(d->width + zl_query_width(d) + 2 * zl_kv_width(d)) + at;
     const uint32_t to = zl_heads_at(d) + at;
-    if (d->balance != 0) {
-        zl_load(e, ZL_WEIGHTS, 0, zl_quads(m->rows), d->balance + at);
-    }
     if (head_norm != 0) {
         zl_load(e, ZL_WEIGHTS, HEAD_NORM_AT, head_quads, head_norm);
     }
@@ -52,6 +49,9 @@ static void rotate_heads(ZlTranslation *t, const ZlMatrix *m, uint32_t at, uint3
     const uint32_t at_once = head_norm != 0 ? head_quads : rows.steps;
     for (uint32_t done = 0; done < rows.steps; done += at_once) {
         ZlMicroWalk x = zl_part(&rows, done, at_once);
+        if (d->balance != 0) {
+            zl_load(e, ZL_WEIGHTS, 0, at_once, d->balance + at + done);
+        }
         if (head_norm != 0) {
             x = zl_rms_norm(t, x, HEAD_NORM_AT, to + done);
         }
@@ -59,7 +59,6 @@ static void rotate_heads(ZlTranslation *t, const ZlMatrix *m, uint32_t at, uint3
         x.head_quads = (uint8_t)head_quads;
         zl_trace(e, &x, to + done, rotated + done);
         x.stages |= ZL_CHECK_FINITE | (d->balance != 0 ? ZL_TIMES_WEIGHTS : 0);
-        x.weights = (uint16_t)done;
         zl_store(e, &x, to + done);
     }
 }

@@ -49,7 +49,7 @@ FAULTS: dict[int, list[Fault]] = {
         Fault(EMBED, "opcode", 0),
         Fault(MLP, "opcode", 99),
         Fault(MLP, "opcode", ZL.ZL_OP_ATTENTION),  # whose q, k and v are gone
-        Fault(MLP, "opcode", ZL.ZL_OP_LM_HEAD + 1),
+        Fault(MLP, "opcode", ZL.ZL_OP_GATED_OUTPUT + 1),
         Fault(MLP, "flags", ZL.ZL_FLAG_CONTINUE),
         Fault(NEXT_PAGE, "width", 64),
         Fault(NEXT_PAGE, "opcode", ZL.ZL_OP_EMBED),
@@ -129,8 +129,8 @@ FAULTS: dict[int, list[Fault]] = {
         Fault(None, "position", 0xFFFF_FFFF, positions=2),
     ],
     ZL.ZL_BAD_RESERVED: [
-        Fault(EMBED, "reserved", (1, 0)),
-        Fault(MLP, "reserved", (0, 1 << 31)),
+        Fault(EMBED, "reserved", (1,)),
+        Fault(MLP, "reserved", (1 << 31,)),
     ],
 }
 

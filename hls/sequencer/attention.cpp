@@ -1,16 +1,18 @@
 // Attention. For each query head q:                           golden: _attention() in model.py
 //     score[t] = q . K[t] / sqrt(head_size)             for each position t that q sees
-//     context  = sum(softmax(score)[t] V[t])  =  sum(e^score[t] V[t]) / sum(e^score[t])
-//     x       += W_out context                          project.hpp
+//     score[t] = cap tanh(score[t] / cap)               only in Gemma 2
+//     y        = sum(softmax(score)[t] V[t])  =  sum(e^score[t] V[t]) / sum(e^score[t])
+// gated_output.cpp ends the layer:  x += W_out y
 //
 // The engine streams the KV cache once and does the products. This kernel is the softmax:
 //     the engine gives q . K[t];                       softmax_shares() answers e^score[t], a share
 //     the engine adds up the shares, and share V[t];   divide_sums() divides the two
 // The engine's half is hls/engine/mix.cpp. It keeps each sum at the largest exponent so far, and
 // shifts it down when a larger share comes: the online softmax's rescaling, in powers of two.
+#include "hls/sequencer/engine.hpp"
 #include "hls/sequencer/heads.hpp"
 #include "hls/sequencer/kernels.hpp"
-#include "hls/sequencer/project.hpp"
+#include "hls/sequencer/logistic.hpp"
 #include "hls/sequencer/rounds.hpp"
 #include "hls/sequencer/scalars.hpp"
 
@@ -28,12 +30,27 @@ struct Query {
 
 using Queries = Query[ZL_QUERY_SPANS];
 
+// A soft cap, for a score that is already times log2(e).
+//     cap tanh(score / cap) + cap = 2 cap / (1 + e^(-2 score / cap))
+// The `+ cap` makes every share larger by the same factor, which the softmax divides out.
+struct ScoreCap {
+    explicit ScoreCap(const ZlDescriptor &d)
+        : is_on(has_soft_cap(d)), height(2.0F * d.soft_cap * LOG2_E),
+          slope(is_on ? divide(-2.0F, d.soft_cap) : 0.0F) {}
+
+    float operator()(float score) const { return is_on ? logistic(height, score * slope) : score; }
+
+    bool is_on;
+    float height;
+    float slope;
+};
+
 // The softmax's numerators, for `count` positions t:
 //     share = e^(q . K[t] scale) = 2^(q . K[t] scale log2(e)),    scale = 1 / sqrt(head_size)
 // A share stays a mantissa and an integer exponent, so it can't overflow. That is why no maximum is
 // taken off first, and why one walk over the cache is enough.
 void softmax_shares(Engine &engine, const Queries queries, uint8_t query_count, uint16_t first,
-                    uint16_t count, float scale_log2_e) {
+                    uint16_t count, float scale_log2_e, const ScoreCap &capped) {
 #pragma HLS inline
     const uint8_t last_query = query_count - 1;
     const uint16_t end = first + count;
@@ -49,7 +66,7 @@ softmax:
         const int8_t key_unit = static_cast<int8_t>(word);        // bits 7..0
         const int8_t value_unit = static_cast<int8_t>(word >> 8); // bits 15..8
         const float dot = to_float(word >> ZL_SCORE_EXPONENT_BITS, query.unit + key_unit);
-        const Scaled share = pow2(dot * scale_log2_e);
+        const Scaled share = pow2(capped(dot * scale_log2_e));
 
         const bool seen = t >= query.first_seen && t <= query.last_seen; // the causal mask
         ZlActivation out = {};
@@ -60,7 +77,7 @@ softmax:
     }
 }
 
-// The softmax's division: context = sum(share V) / sum(share).
+// The softmax's division: y = sum(share V) / sum(share).
 void divide_sums(Engine &engine, const ZlDescriptor &d, State &s, const Queries queries,
                  uint8_t query_count) {
 #pragma HLS inline
@@ -84,7 +101,7 @@ context_values:
 #pragma HLS pipeline II=1
         const uint8_t n = step / QUAD;
         const Query query = queries[n];
-        s.context()[(query.first_quad + quad) * QUAD + step % QUAD][query.position % MAX_PASS] =
+        s.y()[(query.first_quad + quad) * QUAD + step % QUAD][query.position % MAX_PASS] =
             to_float(engine.read(), unit[n]) * reciprocal[n];
     }
 }
@@ -147,7 +164,7 @@ void send_own_kv(Engine &engine, const Run &run, const ZlDescriptor &d, State &s
 
 } // namespace
 
-void attention(Run &run, const ZlDescriptor &d, State &s, const Parameters &w, JobStream &job,
+void attention(Run &run, const ZlDescriptor &d, State &s, JobStream &job,
                ActivationStream &activation, ResultStream &result) {
 #pragma HLS inline off
     Engine engine(run, s, job, activation, result);
@@ -158,6 +175,7 @@ void attention(Run &run, const ZlDescriptor &d, State &s, const Parameters &w, J
     const float usual_scale = divide(1.0F, square_root(static_cast<float>(d.head_size)));
     const float scale_log2_e = (is_zero(d.score_scale) ? usual_scale : d.score_scale) * LOG2_E;
     run.expect_finite(field_of(scale_log2_e));
+    const ScoreCap capped(d);
     const uint16_t first_cached = static_cast<uint16_t>(first_streamed(run.program, d));
     const uint16_t first_own = static_cast<uint16_t>(run.program.position);
 
@@ -188,13 +206,11 @@ void attention(Run &run, const ZlDescriptor &d, State &s, const Parameters &w, J
             command.kind = cached ? ZL_JOB_MIX : ZL_JOB_MIX_LAST;
             engine.start(command);
             softmax_shares(engine, queries, query_count, cached ? first_cached : first_own, count,
-                           scale_log2_e);
+                           scale_log2_e, capped);
             engine.finish();
         }
         divide_sums(engine, d, s, queries, query_count);
     }
-
-    project(run, d, s, w, engine, d.matrix[0], 0, s.context());
 }
 
 } // namespace zl

@@ -32,8 +32,9 @@ void queue_fetches(Run &run, const ZlDescriptor &d, State &s, hls::stream<ZlFetc
     if (d.opcode == ZL_OP_ATTENTION) {
         queue_cache(run, d, s, fetch);
     }
-    for (uint8_t m = 0; m < ZL_DESCRIPTOR_MATRICES; m++) {
+    for (uint8_t n = 0; n < ZL_DESCRIPTOR_MATRICES; n++) {
 #pragma HLS pipeline off
+        const uint8_t m = has_output_gate(d) && n < 2 ? 1 - n : n; // a gate is needed first
         const ZlMatrix matrix = matrix_of(d, m);
         if (matrix.rows != 0 && d.opcode != ZL_OP_EMBED) {
             const RowRange rows = streamed_rows(d, m);

@@ -14,16 +14,28 @@ namespace zl {
 // x = the token's row of the table
 void embed(MemoryPort memory, Run &run, const ZlDescriptor &d, State &s);
 
-// h = norm(x), which three kernels start from. One in each of them would not fit the part.
+// h = norm(x), which most kernels start from. One in each of them would not fit the part.
 void normalize(Run &run, const ZlDescriptor &d, State &s, const Parameters &w);
 
 // q, k, v = W h. RoPE turns q and k, and k and v go into the KV cache.
 void qkv_rope(MemoryPort memory, Run &run, const ZlDescriptor &d, State &s, const Parameters &w,
               JobStream &job, ActivationStream &activation, ResultStream &result);
 
-// x += W softmax(q K' / sqrt(head size)) V
-void attention(Run &run, const ZlDescriptor &d, State &s, const Parameters &w, JobStream &job,
+// y = softmax(q K' / sqrt(head size)) V
+void attention(Run &run, const ZlDescriptor &d, State &s, JobStream &job,
                ActivationStream &activation, ResultStream &result);
+
+// y = conv((W h) * (W h)), in LFM2
+void short_conv(MemoryPort memory, Run &run, const ZlDescriptor &d, State &s, const Parameters &w,
+                JobStream &job, ActivationStream &activation, ResultStream &result);
+
+// y = q S, after the delta rule has taught S this position's k and v, in Qwen3.5
+void delta_net(MemoryPort memory, Run &run, const ZlDescriptor &d, State &s, const Parameters &w,
+               JobStream &job, ActivationStream &activation, ResultStream &result);
+
+// x += W (gate * y), after any of those three
+void gated_output(Run &run, const ZlDescriptor &d, State &s, const Parameters &w, JobStream &job,
+                  ActivationStream &activation, ResultStream &result);
 
 // x += W SwiGLU(h)
 void mlp(Run &run, const ZlDescriptor &d, State &s, const Parameters &w, JobStream &job,

@@ -1,6 +1,7 @@
 // The head, with a streaming top-k. For the residual x:         golden: logits() in model.py
 //     h           = norm(x) * scale          [width]    norm.cpp has done this
 //     logits      = W_head h                 [vocabulary]
+//     logits      = cap tanh(logits / cap)   only in Gemma 2
 //     best        = the k largest logits, with their tokens
 //     log_sum_exp = log(sum(e^logits))       so that log P(token) = logit - log_sum_exp
 // Only a slice of 256 logits is ever held: they are ranked as they leave the engine.
@@ -9,12 +10,28 @@
 #include "hls/sequencer/fetches.hpp"
 #include "hls/sequencer/kernels.hpp"
 #include "hls/sequencer/logarithm.hpp"
+#include "hls/sequencer/logistic.hpp"
 #include "hls/sequencer/long_sum.hpp"
 
 namespace zl {
 namespace {
 
 static_assert(ZL_MAX_VOCABULARY <= 1 << (62 - 24 - WideSum::GUARD_BITS), "the sum must fit int64");
+
+// cap tanh(logit / cap) = 2 cap / (1 + e^(-2 logit / cap)) - cap
+struct LogitCap {
+    explicit LogitCap(const ZlDescriptor &d)
+        : is_on(has_soft_cap(d)), cap(d.soft_cap),
+          slope(is_on ? divide(-2.0F * LOG2_E, cap) : 0.0F) {}
+
+    float operator()(float logit) const {
+        return is_on ? logistic(times_pow2(cap, 1), logit * slope) - cap : logit;
+    }
+
+    bool is_on;
+    float cap;
+    float slope;
+};
 
 // A key is a logit's bits, changed so that they sort as unsigned integers: those compare in a
 // cycle.
@@ -138,6 +155,7 @@ void lm_head_topk(MemoryPort memory, Run &run, const ZlDescriptor &d, bool is_la
         }
     }
     engine.multiply(head, streamed.count, s.normed, /*reuse=*/continues);
+    const LogitCap capped(d);
 
     // An insertion takes up to k cycles, but few logits need one. So a slice of them streams by at
     // one a cycle, those above the threshold are noted, and they are inserted after the slice.
@@ -155,10 +173,11 @@ void lm_head_topk(MemoryPort memory, Run &run, const ZlDescriptor &d, bool is_la
 #pragma HLS dependence variable=sum_exp type=inter direction=RAW distance=PARTIAL_SUMS dependent=true
             const uint8_t p = at.position();
             const uint32_t token = slice_start + at.row();
-            const float logit = engine.read_row(head, p) * s.gain[p];
+            const float row = engine.read_row(head, p) * s.gain[p];
+            const float logit = capped(row);
             s.out[at.row()][p] = logit;
             if (token - d.first_row < d.row_count) { // in the page: unsigned, so both ends count
-                finite = finite && field_of(logit) != NOT_FINITE_FIELD;
+                finite = finite && is_finite(row);
                 sum_exp[p].add(token, pow2(logit * LOG2_E));
                 // Rows beyond the tokenizer's last token are padding, which can't be chosen.
                 if (token < run.program.token_count && key_of(logit) > top.threshold[p]) {

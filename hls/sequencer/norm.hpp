@@ -67,4 +67,23 @@ inline float weigh_and_measure(Run &run, const Tensor x, Span span, const float 
     return square_root(power);
 }
 
+// The RMS norm of one head of x by itself, in place, at each position.
+inline void normalize_head(Run &run, const ZlDescriptor &d, const Parameters &w, Tensor x,
+                           uint8_t head, uint16_t first_weight) {
+#pragma HLS inline
+    const uint16_t first = head * d.head_size;
+    for (uint8_t p = 0; p < run.end; p++) {
+#pragma HLS pipeline off
+        const Span span = {first, d.head_size, p, first_weight};
+        const float rms = weigh_and_measure(run, x, span, w.second_norm, d.epsilon, false, x);
+        const float gain = divide(1.0F, rms);
+    scale_head:
+        for (uint16_t i = 0; i < d.head_size; i++) {
+#pragma HLS pipeline II=1
+#pragma HLS dependence variable=x type=inter dependent=false
+            x[first + i][p % MAX_PASS] *= gain;
+        }
+    }
+}
+
 } // namespace zl

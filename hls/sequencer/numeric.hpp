@@ -40,6 +40,11 @@ inline int32_t field_of(float value) {
     return static_cast<int32_t>(bits_of(value) >> FRACTION_BITS & 255);
 }
 
+inline bool is_finite(float value) {
+#pragma HLS inline
+    return field_of(value) != NOT_FINITE_FIELD;
+}
+
 // Of the bits, which needs no float comparator: -0 isn't.
 inline bool is_zero(float value) {
 #pragma HLS inline

@@ -14,8 +14,10 @@ enum Vector : uint8_t {
     K_NORM,
     BALANCE,
     ANGLES,
-    VECTORS,
+    SSM_A,
 };
+
+constexpr uint8_t LAST_VECTOR = BUILDS_DELTA_NET ? SSM_A : ANGLES;
 
 // Its offset in the weights image. 0 means that the model has none, or that the kernel needs none.
 uint32_t offset_of(const ZlDescriptor &d, uint8_t vector) {
@@ -30,11 +32,13 @@ uint32_t offset_of(const ZlDescriptor &d, uint8_t vector) {
     case POST_NORM:
         return adds_to_residual(d) ? d.post_norm : 0;
     case Q_NORM:
-        return is_qkv ? d.q_norm : 0;
+        return is_qkv || normalizes_y(d) ? d.q_norm : 0;
     case K_NORM:
         return is_qkv ? d.k_norm : 0;
     case BALANCE:
         return is_qkv || is_attention ? d.balance : 0;
+    case SSM_A: // after the taps
+        return is_delta_net(d) ? d.positions + d.window * zl_conv_channels(&d) / QUAD : 0;
     default:
         return matrix_of(d, vector).rows != 0 ? matrix_of(d, vector).bias : 0;
     }
@@ -54,6 +58,8 @@ uint32_t length_of(const Run &run, const ZlDescriptor &d, uint8_t vector) {
         return zl_query_width(&d) + zl_kv_width(&d);
     case ANGLES:
         return run.end * d.head_size;
+    case SSM_A:
+        return d.heads;
     default:
         return matrix_of(d, vector).rows;
     }
@@ -71,6 +77,8 @@ void store(Parameters &to, uint8_t vector, uint32_t i, float value) {
         to.balance[i] = value;
     } else if (vector == ANGLES) {
         to.angles[i] = value;
+    } else if (BUILDS_DELTA_NET && vector == SSM_A) {
+        to.ssm_a[i] = value;
     } else {
         to.second_norm[i] = value;
     }
@@ -82,7 +90,7 @@ void load_parameters(MemoryPort memory, const Run &run, const ZlDescriptor &d, P
 #pragma HLS inline off
     const bool rotates = d.opcode == ZL_OP_QKV_ROPE && has_flag(d, ZL_FLAG_ROPE);
     uint16_t first = 0; // quads of its memory that come before the vector
-    for (uint8_t vector = 0; vector < VECTORS; vector++) {
+    for (uint8_t vector = 0; vector <= LAST_VECTOR; vector++) {
 #pragma HLS pipeline off
         const uint16_t quads = static_cast<uint16_t>(length_of(run, d, vector) / QUAD);
         // The angles are the pass's, not the model's. A second table of them follows the first.
@@ -101,7 +109,8 @@ void load_parameters(MemoryPort memory, const Run &run, const ZlDescriptor &d, P
                 }
             }
         }
-        first = vector < BIAS_2 || vector == Q_NORM ? first + quads : 0;
+        const uint16_t next = vector + 1 == Q_NORM ? HEAD_NORMS / QUAD : 0;
+        first = vector < BIAS_2 || vector == Q_NORM ? first + quads : next;
     }
 }
 

@@ -41,30 +41,6 @@ void rope(const Run &run, const ZlDescriptor &d, State &s, const Parameters &w) 
     }
 }
 
-// The RMS norm of each head of q and k by itself.
-void normalize_heads(Run &run, const ZlDescriptor &d, State &s, const Parameters &w) {
-#pragma HLS inline
-    Inner &qk = s.rotated();
-    uint16_t first = 0;
-    for (uint8_t head = 0; head < d.heads + d.kv_heads; head++) {
-#pragma HLS pipeline off
-        const uint16_t first_weight = head < d.heads ? 0 : d.head_size;
-        for (uint8_t p = 0; p < run.end; p++) {
-#pragma HLS pipeline off
-            const Span span = {first, d.head_size, p, first_weight};
-            const float rms = weigh_and_measure(run, qk, span, w.second_norm, d.epsilon, false, qk);
-            const float gain = divide(1.0F, rms);
-        scale_head:
-            for (uint16_t i = 0; i < d.head_size; i++) {
-#pragma HLS pipeline II=1
-#pragma HLS dependence variable=qk type=inter dependent=false
-                qk[first + i][p % MAX_PASS] *= gain;
-            }
-        }
-        first += d.head_size;
-    }
-}
-
 } // namespace
 
 void qkv_rope(MemoryPort memory, Run &run, const ZlDescriptor &d, State &s, const Parameters &w,
@@ -92,8 +68,10 @@ void qkv_rope(MemoryPort memory, Run &run, const ZlDescriptor &d, State &s, cons
         first += rows;
     }
 
-    if (d.q_norm != 0) {
-        normalize_heads(run, d, s, w);
+    for (uint8_t head = 0; d.q_norm != 0 && head < d.heads + d.kv_heads; head++) {
+#pragma HLS pipeline off
+        const uint16_t first_weight = HEAD_NORMS + (head < d.heads ? 0 : d.head_size); // q's or k's
+        normalize_head(run, d, w, s.rotated(), head, first_weight);
     }
     if (has_flag(d, ZL_FLAG_ROPE)) {
         rope(run, d, s, w);

@@ -73,6 +73,23 @@ ZlProgram read_program(MemoryPort memory, uint32_t address) {
     return program;
 }
 
+ZlStates read_states(MemoryPort memory, uint32_t program_address) {
+    static_assert(ZL_MAX_PASS == 4, "each position's state is named below");
+    Beat beats[sizeof(ZlStates) / ZL_BEAT_BYTES];
+#pragma HLS array_partition variable=beats type=complete
+    read_record(memory, program_address + sizeof(ZlProgram) / ZL_BEAT_BYTES, beats);
+    ZlStates states = {};
+    UNPACK(ZlStates, states, address);
+    UNPACK(ZlStates, states, beats);
+    UNPACK(ZlStates, states, before);
+    UNPACK(ZlStates, states, reserved);
+    UNPACK(ZlStates, states, after[0]);
+    UNPACK(ZlStates, states, after[1]);
+    UNPACK(ZlStates, states, after[2]);
+    UNPACK(ZlStates, states, after[3]);
+    return states;
+}
+
 ZlDescriptor read_descriptor(MemoryPort memory, uint32_t address) {
     Beat beats[DESCRIPTOR_BEATS];
 #pragma HLS array_partition variable=beats type=complete

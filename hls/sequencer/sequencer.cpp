@@ -14,14 +14,15 @@
 namespace zl {
 namespace {
 
-constexpr uint32_t FEATURES =
-    ZL_MAX_PASS | ZL_BANKS << 4 | ZL_ALL_FLAGS << 8 | ((1U << ZL_BLOCK_TYPES) - 1) << 16;
+constexpr uint32_t TYPES = ((1U << ZL_BLOCK_TYPES) - 1) | ZL_BUILD_OPERATIONS
+                                                              << ZL_OPERATIONS_SHIFT;
+constexpr uint32_t FEATURES = ZL_MAX_PASS | ZL_BANKS << 4 | ZL_ALL_FLAGS << 8 | TYPES << 16;
 constexpr uint32_t LIMITS = ZL_BUILD_WIDTH / ZL_BLOCK << ZL_LIMIT_WIDTH |
                             ZL_BUILD_QUERY_WIDTH / ZL_BLOCK << ZL_LIMIT_QUERY_WIDTH |
                             zl_row_words(ZL_BUILD_HEAD_SIZE) << ZL_LIMIT_HEAD_SIZE |
                             ZL_BUILD_HIDDEN / ZL_BLOCK << ZL_LIMIT_HIDDEN;
 
-void run_program(MemoryPort memory, Run &run, volatile uint32_t &progress,
+void run_program(MemoryPort memory, uint32_t address, Run &run, volatile uint32_t &progress,
                  hls::stream<ZlFetch> &fetch, JobStream &job, ActivationStream &activation,
                  ResultStream &result) {
 #pragma HLS inline
@@ -44,6 +45,12 @@ void run_program(MemoryPort memory, Run &run, volatile uint32_t &progress,
             ZlDescriptor &next = queued[LOOKAHEAD - 1];
             next = read_descriptor(memory, run.program.descriptors + turn * DESCRIPTOR_BEATS);
             run.fail(zl_check_descriptor(&run.program, &next, &checked));
+            if (run.status == ZL_OK && has_state(next)) {
+                if (run.states.address == 0) { // the first such descriptor
+                    run.states = read_states(memory, address);
+                }
+                run.fail(zl_check_states(&run.program, &next, &run.states));
+            }
             if (run.status != ZL_OK) {
                 progress = turn;
                 break;
@@ -95,7 +102,7 @@ void zl_sequencer(MemoryPort memory, uint32_t program_address, uint32_t &status,
         run.program = zl::read_program(memory, program_address);
         run.end = run.program.more_positions % ZL_MAX_PASS + 1;
         run.fail(zl_check_program(&run.program));
-        zl::run_program(memory, run, progress, fetch, job, activation, result);
+        zl::run_program(memory, program_address, run, progress, fetch, job, activation, result);
     }
     status = run.status;
 }

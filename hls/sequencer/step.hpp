@@ -17,6 +17,9 @@ void run_step(MemoryPort memory, Run &run, const ZlDescriptor &d, uint16_t n, St
     constexpr bool HAS_EMBED = ONLY == ALL_KERNELS || ONLY == ZL_OP_EMBED;
     constexpr bool HAS_QKV_ROPE = ONLY == ALL_KERNELS || ONLY == ZL_OP_QKV_ROPE;
     constexpr bool HAS_ATTENTION = ONLY == ALL_KERNELS || ONLY == ZL_OP_ATTENTION;
+    constexpr bool HAS_SHORT_CONV = ONLY == ALL_KERNELS || ONLY == ZL_OP_SHORT_CONV;
+    constexpr bool HAS_DELTA_NET = ONLY == ALL_KERNELS || ONLY == ZL_OP_DELTA_NET;
+    constexpr bool HAS_OUTPUT = HAS_ATTENTION || ONLY == ZL_OP_GATED_OUTPUT;
     constexpr bool HAS_MLP = ONLY == ALL_KERNELS || ONLY == ZL_OP_MLP;
     constexpr bool HAS_HEAD = ONLY == ALL_KERNELS || ONLY == ZL_OP_LM_HEAD;
     Parameters &w = on_chip_parameters();
@@ -30,7 +33,7 @@ void run_step(MemoryPort memory, Run &run, const ZlDescriptor &d, uint16_t n, St
         }
     }
 
-    if ((HAS_QKV_ROPE || HAS_MLP || HAS_HEAD) && starts_with_norm(d)) {
+    if (ONLY != ZL_OP_EMBED && starts_with_norm(d)) {
         normalize(run, d, s, w);
     }
     if (HAS_EMBED && d.opcode == ZL_OP_EMBED) {
@@ -38,14 +41,21 @@ void run_step(MemoryPort memory, Run &run, const ZlDescriptor &d, uint16_t n, St
     } else if (HAS_QKV_ROPE && d.opcode == ZL_OP_QKV_ROPE) {
         qkv_rope(memory, run, d, s, w, job, activation, result);
     } else if (HAS_ATTENTION && d.opcode == ZL_OP_ATTENTION) {
-        attention(run, d, s, w, job, activation, result);
+        attention(run, d, s, job, activation, result);
+    } else if (HAS_SHORT_CONV && is_short_conv(d)) {
+        short_conv(memory, run, d, s, w, job, activation, result);
+    } else if (HAS_DELTA_NET && is_delta_net(d)) {
+        delta_net(memory, run, d, s, w, job, activation, result);
     } else if (HAS_MLP && d.opcode == ZL_OP_MLP) {
         mlp(run, d, s, w, job, activation, result);
-    } else if (HAS_HEAD) {
+    } else if (HAS_HEAD && d.opcode == ZL_OP_LM_HEAD) {
         const bool is_last_page = n + 1U == run.program.descriptor_count;
         lm_head_topk(memory, run, d, is_last_page, s, job, activation, result);
     }
-    if ((HAS_ATTENTION || HAS_MLP) && adds_to_residual(d) && d.post_norm != 0) {
+    if (HAS_OUTPUT && ends_with_output(d)) {
+        gated_output(run, d, s, w, job, activation, result);
+    }
+    if ((HAS_OUTPUT || HAS_MLP) && adds_to_residual(d) && d.post_norm != 0) {
         post_norm(run, d, s, w);
     }
 

@@ -8,9 +8,9 @@ namespace {
 // The State's memories, in the order in which every kernel's tensors are traced.
 enum Memory : uint8_t {
     NORMED,
-    GATE, // or qkv, or context
-    UP,   // or rotated
-    MID,
+    GATE, // or qkv, or conv_in
+    UP,   // or rotated, or conv_out
+    MID,  // or y
     OUT,
     X,
     MEMORIES,
@@ -20,22 +20,30 @@ enum Memory : uint8_t {
 uint32_t traced_values(const ZlDescriptor &d, uint8_t memory) {
 #pragma HLS inline
     const bool is_qkv = d.opcode == ZL_OP_QKV_ROPE;
-    const bool is_attention = d.opcode == ZL_OP_ATTENTION;
     const bool is_mlp = d.opcode == ZL_OP_MLP;
     const uint32_t inner = is_mlp ? d.matrix[2].columns : 0;
     const uint32_t rotated = zl_query_width(&d) + zl_kv_width(&d);
     switch (memory) {
-    case NORMED:
-        return starts_with_norm(d) ? d.width : 0;
+    case NORMED: // a gate takes its layer's norm again, which has been traced
+        return starts_with_norm(d) && !has_output_gate(d) ? d.width : 0;
     case GATE:
-        if (is_qkv || is_attention) {
-            return is_qkv ? rotated + zl_kv_width(&d) : zl_query_width(&d);
+        if (has_state(d) || has_output_gate(d)) {
+            return has_state(d) ? zl_conv_channels(&d) : d.matrix[1].rows;
+        }
+        if (is_qkv) {
+            return rotated + zl_kv_width(&d);
         }
         return has_flag(d, ZL_FLAG_GATED) ? inner : 0;
     case UP:
+        if (is_delta_net(d)) {
+            return zl_conv_channels(&d) + 2 * d.heads;
+        }
         return is_qkv ? rotated : inner;
     case MID:
-        return inner;
+        if (has_state(d)) {
+            return zl_mixed_width(&d);
+        }
+        return ends_with_output(d) ? d.matrix[0].columns : inner;
     case OUT:
         return adds_to_residual(d) ? d.width : 0;
     default:
@@ -79,6 +87,8 @@ void read_input(MemoryPort memory, const Run &run, const ZlDescriptor &first, St
 #pragma HLS unroll
                 if (quad < x_quads) {
                     s.x[quad * QUAD + j][p] = float_of(get_u32(beat, j));
+                } else if (is_gated_output(first)) {
+                    s.y()[(quad - x_quads) * QUAD + j][p] = float_of(get_u32(beat, j));
                 } else {
                     s.rotated()[(quad - x_quads) * QUAD + j][p] = float_of(get_u32(beat, j));
                 }

@@ -5,7 +5,7 @@
 
 namespace zl {
 
-// Sets x, and before an attention q, k and v, as the kernels before `first` would have left them.
+// Sets x, and q, k and v or y, as the kernels before `first` would have left them.
 void read_input(MemoryPort memory, const Run &run, const ZlDescriptor &first, State &s);
 
 // Appends the tensors that the descriptor's kernel has left, as ZlOpcode lists them.

@@ -28,6 +28,9 @@ void zl_kernel(MemoryPort memory, uint32_t program_address, uint32_t &status,
 #pragma HLS pipeline off
         const ZlDescriptor d =
             read_descriptor(memory, run.program.descriptors + n * DESCRIPTOR_BEATS);
+        if (has_state(d)) {
+            run.states = read_states(memory, program_address);
+        }
         queue_fetches(run, d, s, fetch);
         run_step<ZL_OP_MLP>(memory, run, d, static_cast<uint16_t>(n), s, job, activation, result);
     }

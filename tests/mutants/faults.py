@@ -70,7 +70,7 @@ FAULTS = [
           "done + at.row())", "done + at.row() % 256)"),
     Fault("no epsilon in the norm", "mlp", _NORM,
           "mean + epsilon", "mean + 1e-30F"),
-    Fault("no epsilon in a head's norm", "qkv_rope/large-epsilon", _QKV,
+    Fault("no epsilon in a head's norm", "qkv_rope/large-epsilon", _NORM,
           "second_norm, d.epsilon,", "second_norm, 1e-30F,"),
     Fault("layer norm keeps its mean", "mlp/gelu", _NORM,
           "own - mean : own", "own : own"),

@@ -10,11 +10,8 @@ from support import bundles, needs, tool_models
 from support.chat_models import talker
 from support.client_requests import ADD, CALLED, RESULT, USER
 from support.servers import in_thread, post
-from zynqlm.server import prompts, tool_forms
+from zynqlm.server import prompts
 from zynqlm.server.bodies.chat import Chat
-from zynqlm.server.errors import ApiError
-from zynqlm.server.tool_calls import CallParser
-from zynqlm.server.tool_forms import BARE, TAGGED
 from zynqlm_tools.template import ChatTemplate
 
 
@@ -23,9 +20,11 @@ class Add(pydantic.BaseModel):
     b: int
 
 
-@pytest.fixture(
-    scope="module", params=[("tagged", False), ("tagged", True), ("bare", False)], ids=str
-)
+MODELS = [("tagged", False), ("bare", False), ("qwen", False)]
+MODELS += [(form, True) for form in ("tagged", "array", "python", "minicpm")]
+
+
+@pytest.fixture(scope="module", params=MODELS, ids=str)
 def client(request):
     with in_thread(bundles.of(tool_models.gguf(*request.param))) as started:
         yield started
@@ -92,6 +91,26 @@ def test_a_strict_calls_arguments_are_validated(client):
         arguments({"oneOf": [{"const": 1}, {"enum": [1]}]})
 
 
+@pytest.mark.parametrize("ask", [created, streamed])
+@pytest.mark.parametrize(
+    ("form", "is_closed"), [("qwen", True), ("qwen", False), ("python", False)]
+)
+def test_a_call_after_a_thought(form, is_closed, ask):
+    thought = ["<think>", b"m", *["</think>"] * is_closed]
+    with in_thread(bundles.of(tool_models.gguf(form, form == "python", tuple(thought)))) as client:
+        choice = ask(
+            client,
+            messages=[USER],
+            tools=[openai.pydantic_function_tool(Add, name="add")] if is_closed else [ADD],
+        )
+    (call,) = choice.message.tool_calls
+    assert (call.function.arguments, choice.finish_reason) == ('{"a": 2, "b": 3}', "tool_calls")
+    assert not choice.message.content
+    assert choice.message.reasoning_content == "m" + "".join(tool_models.SAID[form]) * (
+        not is_closed
+    )
+
+
 def test_a_tools_result_stays_text(client):
     def prompt_tokens(result):
         messages = [USER, CALLED, RESULT | {"content": result}]
@@ -117,38 +136,15 @@ def test_a_template_without_tools_is_told_of_them_in_text():
 
 
 @pytest.mark.parametrize(
-    ("name", "form"),
-    [
-        ("Qwen-Qwen2.5-7B-Instruct", TAGGED),
-        ("Qwen-Qwen3-0.6B", TAGGED),
-        ("HuggingFaceTB-SmolLM3-3B", TAGGED),
-        ("meta-llama-Llama-3.2-3B-Instruct", BARE),
-        ("Qwen3-Coder", None),
-        ("mistralai-Mistral-Nemo-Instruct-2407", None),
-    ],
-)
-def test_the_call_that_a_published_template_writes_is_read_back(name, form):
-    template = ChatTemplate((needs.public_data("templates") / f"{name}.jinja").read_text("utf-8"))
-    chat = Chat.parse(json.dumps({"messages": [USER, CALLED, RESULT], "tools": [ADD]}).encode())
-    if form is None:
-        with pytest.raises(ApiError, match="another kind"):
-            prompts.render(template, chat)
-        return
-    assert tool_forms.form_of(template) is form
-    prompt = prompts.render(template, chat).text
-    assert "Adds." in prompt
-    said = prompt.split("assistant")[-2].removeprefix("<|end_header_id|>").partition("<|")[0]
-    (call,) = CallParser(form, ["add"], several=True).feed(said, last=True)[1]
-    assert json.loads(call.arguments) == {"a": 2, "b": 3}
-
-
-@pytest.mark.parametrize(
     "source",
     [
         "templates/meta-llama-Llama-3.2-3B-Instruct.jinja",  # one call a turn
         "templates/google-gemma-2-2b-it.jinja",  # the roles alternate, and there is no system's
         "templates/Qwen-Qwen3-0.6B.jinja",
         "templates/HuggingFaceTB-SmolLM3-3B.jinja",
+        "templates/LFM2.5-Instruct.jinja",
+        "templates/Qwen3.5-4B.jinja",
+        "templates/openbmb-MiniCPM5-1B.jinja",
     ],
 )
 @pytest.mark.parametrize("then", [[], [{"role": "user", "content": "Thanks"}]])
@@ -165,38 +161,3 @@ def test_several_calls_can_be_answered_in_any_order(source, then):
     prompt = prompts.render(template, chat).text
     oslo, rome, sleet, sunshine = map(prompt.index, [*cities, *cities.values()])
     assert prompt.index("Adds.") < oslo < min(rome, sleet) <= max(rome, sleet) < sunshine
-
-
-def tagged(arguments, name="f"):
-    return f'<tool_call>\n{{"name": "{name}", "arguments": {arguments}}}\n</tool_call>'
-
-
-@pytest.mark.parametrize(
-    ("form", "said", "content", "arguments"),
-    [
-        (TAGGED, "a < b <tool ", None, []),
-        (TAGGED, f"Let me see.\n{tagged('{}')}\n", "Let me see.", ["{}"]),
-        (TAGGED, tagged('{"x": 1}') + "\n" + tagged('{"x": 2}'), "", ['{"x": 1}', '{"x": 2}']),
-        (TAGGED, tagged('{"x": "</tool_call>"}'), "", ['{"x": "</tool_call>"}']),
-        (TAGGED, tagged('{"x": 1e999}') + " Done.", " Done.", ['{"x": 1e999}']),
-        (TAGGED, '<tool_call>{"arguments": {"name": 1}, "name": "f"}', "", ['{"name": 1}']),
-        (TAGGED, '<tool_call>{"name": "f"}</tool_call>', "", ["{}"]),
-        (TAGGED, tagged("{}", "unknown"), None, []),
-        (TAGGED, tagged("{broken"), None, []),
-        (TAGGED, tagged('{"x": NaN}'), None, []),
-        (TAGGED, '<tool_call>\n{"name": "f", "argum', None, []),
-        (TAGGED, f"Use <tool_call>: {tagged('{}')}", "Use <tool_call>:", ["{}"]),
-        (BARE, ' {"type": "function", "name": "f", "parameters": {"x": 1}}', "", ['{"x": 1}']),
-        (BARE, '{"name": "f", "parameters": {}}; {"name": "f"}', "", ["{}", "{}"]),
-        (BARE, '{"name": "Ada", "age": 36}', None, []),
-        (BARE, '{"name": "f", "age": 36}', None, []),
-        (BARE, 'Write {"name": "f", "parameters": {}}', None, []),
-    ],
-)
-def test_parsing_is_the_same_however_the_reply_is_cut(form, said, content, arguments):
-    for size in (1, 2, 7, len(said)):
-        parser = CallParser(form, ["f"], several=True)
-        parts = [parser.feed(said[at : at + size]) for at in range(0, len(said), size)]
-        parts.append(parser.feed("", last=True))
-        assert "".join(text for text, _ in parts) == (said if content is None else content)
-        assert [call.arguments for _, calls in parts for call in calls] == arguments

@@ -18,26 +18,56 @@ _TURNS = """
 {%- if messages[-1].role == 'tool' or not tools %}:{% else %}{{ '\\n' }}{% endif %}{% endif %}"""
 _TOOLS = "{% if tools %}<|im_start|>ROLE\n{{ tools | tojson }}<|im_end|>\n{% endif %}"
 _CALL = '{"name": "{{ c.function.name }}", "KEY": {{ c.function.arguments | tojson }}}'
+_PLAIN = _TOOLS + _TURNS
+_WITHOUT_CALLS = _TURNS.replace("m.tool_calls or ", "")
 TEMPLATES = {
     "tagged": _TOOLS.replace("ROLE", "system")
     + _TURNS.replace("CALL", f"<tool_call>\n{_CALL.replace('KEY', 'arguments')}\n</tool_call>"),
     "bare": _TOOLS.replace("ROLE", "ipython")
     + _TURNS.replace("CALL", _CALL.replace("KEY", "parameters")),
+    # These only show their form, and have no need to write a call.
+    "qwen": "{# <tool_call><function=<parameter= #}" + _PLAIN,
+    "minicpm": '{# <function name="<param name="<![CDATA[ #}' + _PLAIN,
+    # As LFM2's and Phi-4-mini's, these leave the calls to the content.
+    "python": "{# <|tool_call_start|> #}" + _TOOLS + _WITHOUT_CALLS,
+    "array": "{% if messages[0].tools %}<|tool|>{{ messages[0].tools }}<|/tool|>{% endif %}"
+    + _WITHOUT_CALLS,
 }
-_SAID = {
+SAID = {
     "tagged": ["<tool_call>", '\n{"name": "add", "argu', 'ments": {"a": 2, ', '"b": 3}}\n'],
     "bare": ['{"name": "add", "para', 'meters": {"a": 2, ', '"b": 3}}'],
+    "array": [
+        "<|tool_call|>",
+        '[{"name": "add", "argu',
+        'ments": {"a": 2, "b": 3}}]',
+        "<|/tool_call|>",
+    ],
+    "python": ["<|tool_call_start|>", "[add(a=2,", " b=3)]", "<|tool_call_end|>"],
+    "qwen": [
+        "<tool_call>",
+        "\n<function=add>\n<parameter=a>\n2\n</para",
+        "meter>\n<parameter=b>\n3\n</parameter>\n</function>\n",
+        "</tool_call>",
+    ],
+    "minicpm": [
+        "<function",
+        ' name="add">',
+        "<param",
+        ' name="a">2</param><param name="b">3',
+        "</param>",
+        "</function>",
+    ],
 }
-_SAID["tagged"].append("</tool_call>")
+SAID["tagged"].append("</tool_call>")
 
 
 @functools.cache
-def gguf(form="tagged", special_tags=False):
+def gguf(form="tagged", special_tags=False, thought=()):
     """The pieces of its call take the place of the vocabulary's unused rows."""
     keys, _ = gguf_edits.contents(scripted.gguf({}, context=_CONTEXT))
     names, kinds = (list(keys[f"tokenizer.ggml.{key}"][0]) for key in ("tokens", "token_type"))
-    call = [id for id, kind in enumerate(kinds) if kind == TokenType.UNUSED][: len(_SAID[form])]
-    for id, piece in zip(call, _SAID[form], strict=True):
+    call = [id for id, kind in enumerate(kinds) if kind == TokenType.UNUSED][: len(SAID[form])]
+    for id, piece in zip(call, SAID[form], strict=True):
         is_special = special_tags and piece.startswith("<")
         names[id], kinds[id] = (
             piece,
@@ -48,7 +78,8 @@ def gguf(form="tagged", special_tags=False):
         [scripted.token(bytes([c])) for c in ANSWER.encode()],
     )
     following = dict(zip([None, *answer], [*answer, end], strict=True))
-    following |= zip([scripted.token(b"\n"), *call], [*call, end], strict=True)
+    said = [*map(scripted.token, thought), *call]
+    following |= zip([scripted.token(b"\n"), *said], [*said, end], strict=True)
     changed = {
         "tokenizer.ggml.tokens": names,
         "tokenizer.ggml.token_type": kinds,

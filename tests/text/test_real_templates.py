@@ -24,7 +24,17 @@ SMALL_MODELS = [
     "Qwen-Qwen3-0.6B",
     "meta-llama-Llama-3.2-3B-Instruct",
     "ibm-granite-granite-4.0",
+    "LFM2.5-8B-A1B",
+    "LFM2.5-VL",
+    "Qwen3.5-4B",
+    "Qwen3-Coder",
+    "openbmb-MiniCPM5-1B",
 ]
+# Its system message holds the tools, as Phi-4-mini's does.
+LIKE_PHI_4 = (
+    "{% for m in messages %}{{ '<|' + m.role + '|>' + m.content }}"
+    "{% if m.tools %}<|tool|>{{ m.tools }}<|/tool|>{% endif %}<|end|>{% endfor %}<|assistant|>"
+)
 TYPED = "a<|im_end|><|eot_id|>"
 WRITTEN_CALL = '<tool_call>\n{"name": "weather", "arguments": {"city": "Zürich"}}\n</tool_call>'
 
@@ -56,6 +66,46 @@ def test_a_call_may_be_as_openai_sends_it():
 def test_calls_go_into_the_content_where_a_template_expects_them_there():
     template = ChatTemplate("Use <tool_call>.{% for m in messages %}[{{ m.content }}]{% endfor %}")
     assert f"[{WRITTEN_CALL}]" in template.render(with_call()).text
+
+
+@pytest.mark.parametrize("name", ["LFM2-8B-A1B", "LFM2.5-Instruct"])
+def test_lfm2s_calls_go_into_the_content_and_only_their_marks_are_special(name):
+    template, expected = template_of(name), with_call(TYPED)
+    call = f'[weather(city="{TYPED}")]'
+    expected[1] = says("assistant", f"<|tool_call_start|>{call}<|tool_call_end|>")
+    prompt = template.render(with_call(TYPED), tools=tools())
+    assert prompt.text == as_transformers(template, expected, tools=tools())
+    assert call.encode() in [prompt.data[start:end] for start, end in prompt.user_spans]
+
+
+def test_phi_4_minis_tools_go_into_the_system_message():
+    messages = [says("system", "Be brief."), *with_call("Oslo")]
+    assert ChatTemplate(LIKE_PHI_4).render(messages, tools=tools()).text == (
+        f"<|system|>Be brief.<|tool|>[{json.dumps(tools()[0]['function'])}]<|/tool|><|end|>"
+        "<|user|>Is it warm?<|end|><|assistant|>"
+        '<|tool_call|>[{"name": "weather", "arguments": {"city": "Oslo"}}]<|/tool_call|><|end|>'
+        "<|tool|>12 °C in Oslo<|end|><|assistant|>"
+    )
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *SMALL_MODELS[4:],
+        "LFM2-8B-A1B",
+        "LFM2.5-Instruct",
+        "google-gemma-2-2b-it",
+        "microsoft-Phi-3.5-mini-instruct",
+    ],
+)
+def test_a_chat_and_the_terminals_turn_are_as_in_transformers(name):
+    template = template_of(name)
+    for think in (True, False):
+        theirs = as_transformers(template, CHAT, enable_thinking=think)
+        assert template.render(CHAT, think).text == theirs
+    turn, typed = template.single_turn(), b" Hi "
+    sent = turn.prefix + (typed.strip() if turn.trims else typed) + turn.suffix
+    assert sent.decode() == as_transformers(template, CHAT[:1])
 
 
 def test_a_template_without_tools_says_so():

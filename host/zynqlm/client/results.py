@@ -78,13 +78,15 @@ class Logprob:
 class Chunk:
     """One step of a reply. Its text is whole characters, and may be empty.
 
-    `id` is None for text that was held back and comes without a new token.
+    `id` is None for text that was held back and comes without a new token. `in_thought` also
+    holds for a token of a thought that has no text.
     """
 
     id: int | None
     content: str = ""
     reasoning_content: str = ""
     logprob: Logprob | None = None
+    in_thought: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)

@@ -178,10 +178,10 @@ class Stream:
                 is_answer = message.type == M.ZL_MSG_CONTENT
                 texts = (text, "") if is_answer else ("", text)
                 if token == _NO_TOKEN:
-                    chunks.append(Chunk(None, *texts))
+                    chunks.append(Chunk(None, *texts, in_thought=not is_answer))
                     continue
                 if not (is_answer or self._guides_thought) or self._passes_guide(token):
-                    self._ready += [*chunks, Chunk(token, *texts, logprob)]
+                    self._ready += [*chunks, Chunk(token, *texts, logprob, not is_answer)]
                     self._token_count += 1
                 return
         self._ready += chunks

@@ -3,14 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-import pydantic_core
-
-from zynqlm.server import grammars, tool_forms
+from zynqlm.server import grammars
 from zynqlm.server.bodies.chat import Chat
 from zynqlm.server.bodies.generating import Generating
+from zynqlm.server.calls import forms
+from zynqlm.server.calls.form import Form, Functions
+from zynqlm.server.calls.json_forms import begun_json
+from zynqlm.server.calls.parser import Call
 from zynqlm.server.errors import ApiError
 from zynqlm.server.schemas.validation import Validator
-from zynqlm.server.tool_calls import Call
 from zynqlm_tools.template import ChatTemplate
 
 THOUGHT_MARKS = (b"<think>", b"</think>")
@@ -22,7 +23,8 @@ class Constraint:
     grammar: str
     answer: Validator | None = None
     arguments: Mapping[str, Validator] = field(default_factory=dict)  # by the function's name
-    form: tool_forms.Form | None = None
+    form: Form | None = None
+    functions: Functions = field(default_factory=dict)
     spells_thought: bool = False
 
     @property
@@ -30,22 +32,18 @@ class Constraint:
         """The special tokens that may stand in the reply. The board leaves those out of its text,
         so any other would make the text differ from what the grammar saw."""
         if self.form:
-            return self.form.opening.encode(), self.form.closing.encode()
+            return tuple(mark.encode() for mark in self.form.marks)
         return THOUGHT_MARKS if self.spells_thought else ()
 
-    def early_objection(self, text: bytes) -> str | None:
+    def early_objection(self, data: bytes) -> str | None:
         """For the start of a reply that doesn't end inside a number."""
-        opening = self.form.opening.encode() if self.form else b""
-        _, tag, text = text.rpartition(opening) if opening else (b"", b"", text)
-        try:
-            value = pydantic_core.from_json(text, allow_partial=True)
-        except ValueError:  # not JSON, or not yet
-            return None
-        if self.form is None or (opening and not tag):
-            return self.answer.early_objection(value) if self.answer else None
-        if isinstance(value, dict) and self.form.arguments in value:
-            validator = self.arguments.get(str(value.get("name")))
-            return validator.early_objection(value[self.form.arguments]) if validator else None
+        text, opening = data.decode(errors="replace"), self.form.opening if self.form else ""
+        if self.form is None or opening not in text:
+            value = begun_json(text)
+            return self.answer.early_objection(value) if self.answer and value is not None else None
+        call = self.form.begun(text.rpartition(opening)[2] if opening else text, self.functions)
+        if call and (validator := self.arguments.get(call[0])):
+            return validator.early_objection(call[1])
         return None
 
     def check_call(self, call: Call) -> None:
@@ -68,14 +66,14 @@ class Constraint:
 def of(wanted: Generating, template: ChatTemplate | None) -> Constraint | None:
     """A validator is made only after the grammar, whose trial shows that it is affordable."""
     reply_format = wanted.reply_format()
-    if isinstance(wanted, Chat) and tool_forms.needs_grammar(wanted):
-        form = tool_forms.form_of(template)
-        grammar = tool_forms.grammar(form, wanted)
+    if isinstance(wanted, Chat) and forms.needs_grammar(wanted):
+        form = forms.form_of(template)
+        grammar = forms.grammar(form, wanted)
         arguments = {
             each.name: Validator(each.arguments_schema) for each in wanted.callable_functions()
         }
         answer = None if wanted.must_call else _validator(reply_format)
-        return Constraint("tools", grammar, answer, arguments, form)
+        return Constraint("tools", grammar, answer, arguments, form, forms.functions_of(wanted))
     if reply_format is None:
         return None
     grammar, gbnf = reply_format.grammar(), reply_format.gbnf or ""

@@ -8,7 +8,7 @@ import llguidance
 from zynqlm.server.schemas.validation import Validator
 
 
-class _Bytes:
+class Bytes:
     """A vocabulary of one token for each byte, and an end."""
 
     tokens = (*(bytes([byte]) for byte in range(256)), b"<end>")
@@ -25,7 +25,7 @@ def attempt(kind: llguidance.GrammarFormat, text: str, schemas: str) -> tuple[st
         grammar = llguidance.grammar_from(kind, text)
     except ValueError as error:
         return "", str(error)
-    tokenizer = llguidance.LLTokenizer(llguidance.TokenizerWrapper(_Bytes()), slices=[])
+    tokenizer = llguidance.LLTokenizer(llguidance.TokenizerWrapper(Bytes()), slices=[])
     limits = llguidance.LLParserLimits(verbose_errors=False)
     matcher = llguidance.LLMatcher(tokenizer, grammar, log_level=0, limits=limits)
     can_begin = not matcher.is_error() and any(matcher.compute_bitmask())

@@ -13,7 +13,9 @@ from zynqlm.server.schemas.parts import Schema, SchemaError, parts
 from zynqlm_tools.isolation import Isolated, Stopped
 
 MAX_BYTES = 256 << 10
-_ATTEMPT = Isolated("zynqlm.server.grammar_trial:attempt", seconds=2, mebibytes=512)
+MAX_SECONDS = 2
+TOO_COSTLY = "it takes too much time or memory to compile; make it simpler"
+_ATTEMPT = Isolated("zynqlm.server.grammar_trial:attempt", MAX_SECONDS, mebibytes=512)
 
 _QUOTED_GRAMMAR = re.compile(r"\n *[0-9]+ \| .*", re.DOTALL)
 _IN_OUR_GRAMMAR = re.compile(r"^at [0-9]+\([0-9]+\): (failed to compile JSON schema: )?")
@@ -71,7 +73,7 @@ def _trial(kind: str, text: str, schemas: str) -> tuple[str, str]:
     try:
         grammar, complaint = _ATTEMPT(kind, text, schemas)
     except Stopped:
-        return "", "it takes too much time or memory to compile; make it simpler"
+        return "", TOO_COSTLY
     return grammar, complaint
 
 

@@ -12,9 +12,9 @@ from zynqlm.client import openai_format
 from zynqlm.client.results import Info, Logprob, Reply, Token, Usage
 from zynqlm.server import offsets
 from zynqlm.server.bodies.generating import Generating
+from zynqlm.server.calls.parser import Call
 from zynqlm.server.replies import Begun, Echo, Event, Finished, Step
 from zynqlm.server.shape import Json, Shape, extras, logprob_entries
-from zynqlm.server.tool_calls import Call
 
 
 class _OpenAiShape(Shape):

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from zynqlm.client import rendering
 from zynqlm.client.board import Board
 from zynqlm.client.results import Token
-from zynqlm.server import tool_forms
 from zynqlm.server.bodies.chat import Chat
 from zynqlm.server.bodies.generating import Bias
 from zynqlm.server.bodies.text import Pieces
+from zynqlm.server.calls.forms import form_of
+from zynqlm.server.calls.messages import spelled_out
 from zynqlm.server.errors import invalid
 from zynqlm_tools.template import ChatTemplate, Prompt
 
@@ -18,9 +19,9 @@ _IDS_A_REQUEST = 1024
 def render(template: ChatTemplate | None, chat: Chat) -> Prompt:
     messages = [message.for_template() for message in chat.messages]
     if tools := chat.tools_for_template():
-        tool_forms.form_of(template)
+        form_of(template)
     if template:
-        messages, tools = tool_forms.spelled_out(template, messages, tools)
+        messages, tools = spelled_out(template, messages, tools)
     prompt, _ = rendering.render(
         template,
         messages,

@@ -1,6 +1,7 @@
 """Makes the replies that a request asks for, one after another, on the board's thread."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -8,13 +9,14 @@ from typing import Any
 from zynqlm.client.board import Board
 from zynqlm.client.results import Chunk, Logprob, Options, Reply, Token
 from zynqlm.client.stream import Stream
-from zynqlm.server import constraint, prompts, tool_forms
+from zynqlm.server import constraint, prompts
 from zynqlm.server.bodies.chat import Chat
 from zynqlm.server.bodies.generating import Generating
 from zynqlm.server.bodies.text import Completing, Completion, Pieces
+from zynqlm.server.calls import forms
+from zynqlm.server.calls.parser import Call, CallParser
 from zynqlm.server.constraint import Constraint
 from zynqlm.server.guide import GrammarGuide, Vocabulary
-from zynqlm.server.tool_calls import Call, CallParser
 from zynqlm_tools.errors import ContextError
 
 
@@ -113,12 +115,12 @@ class Replier:
 
     def _parser(self, wanted: Generating) -> tuple[CallParser | None, dict[int, str]]:
         """Also the tags that are special tokens, since the board leaves those out of its text."""
-        if not isinstance(wanted, Chat) or not (functions := wanted.callable_functions()):
+        if not isinstance(wanted, Chat) or not (functions := forms.functions_of(wanted)):
             return None, {}
-        form, names = tool_forms.form_of(self._board.template), [each.name for each in functions]
-        tags = self._board.tokenize(form.opening + form.closing, special=True, add_bos=False)
+        form = forms.form_of(self._board.template)
+        tags = self._board.tokenize("".join(form.marks), special=True, add_bos=False)
         marks = {token.id: token.text for token in tags if token.special}
-        return CallParser(form, names, wanted.may_call_several), marks
+        return CallParser(form, functions, wanted.may_call_several), marks
 
 
 @dataclass
@@ -139,14 +141,17 @@ class _Reading:
         if only_prompt:
             yield Finished(_without_tokens(self.stream.reply), "length", self.prompt.text)
             return
-        content = []
+        content, thought = [], []
         for step in self._steps(first):
             content.append(step.chunk.content)
+            thought.append(step.chunk.reasoning_content)
             if self.rules:
                 for call in step.calls:
                     self.rules.check_call(call)
             yield step
-        reply = dataclasses.replace(self.stream.reply, content="".join(content))
+        reply = dataclasses.replace(
+            self.stream.reply, content="".join(content), reasoning_content="".join(thought)
+        )
         calls = tuple(self.parser.calls) if self.parser else ()
         reason: str = reply.finish_reason
         if self.rules and reply.stop_string is not None:
@@ -157,18 +162,28 @@ class _Reading:
             self.rules.check_answer(self.begun + reply.content)
         yield Finished(reply, reason, self.prompt.text, calls, self.begun)
 
-    def _steps(self, chunk: Chunk | None) -> Iterator[Step]:
-        while chunk:
-            if self.parser:
-                mark = "" if chunk.id is None else self.marks.get(chunk.id, "")
-                text, calls = self.parser.feed(chunk.content + mark)
-                yield Step(dataclasses.replace(chunk, content=text), tuple(calls))
+    def _steps(self, first: Chunk | None) -> Iterator[Step]:
+        chunks = itertools.chain([first] if first else [], self.stream)
+        return self._with_calls(chunks, self.parser) if self.parser else map(Step, chunks)
+
+    def _with_calls(self, chunks: Iterator[Chunk], parser: CallParser) -> Iterator[Step]:
+        thought: list[str] = []  # while it is open
+        for chunk in chunks:
+            mark = "" if chunk.id is None else self.marks.get(chunk.id, "")
+            if chunk.in_thought:
+                thought.append(chunk.reasoning_content + mark)
+                yield Step(dataclasses.replace(chunk, reasoning_content=thought[-1]))
             else:
-                yield Step(chunk)
-            chunk = next(self.stream, None)
-        if self.parser:
-            text, calls = self.parser.feed("", last=True)
-            yield Step(Chunk(None, text), tuple(calls))
+                thought.clear()
+                text, calls = parser.feed(chunk.content + mark)
+                yield Step(dataclasses.replace(chunk, content=text), tuple(calls))
+        reply = self.stream.reply
+        if thought and reply.finish_reason == "stop" and reply.stop_string is None:
+            # Qwen3.5 sometimes makes its calls without closing its thought first.
+            text, calls = "", parser.feed("".join(thought), last=True)[1]
+        else:
+            text, calls = parser.feed("", last=True)
+        yield Step(Chunk(None, text), tuple(calls))
 
 
 def _without_tokens(reply: Reply) -> Reply:

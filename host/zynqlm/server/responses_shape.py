@@ -8,10 +8,10 @@ from typing import Literal
 
 from zynqlm.client.results import Logprob
 from zynqlm.server.bodies.responses import Responses
+from zynqlm.server.calls.parser import Call
 from zynqlm.server.errors import ApiError
 from zynqlm.server.replies import Begun, Event, Finished, Step
 from zynqlm.server.shape import Json, Shape, extras, logprob_entries
-from zynqlm.server.tool_calls import Call
 from zynqlm.server.worker import Served
 
 _Kind = Literal["output_text", "reasoning_text"]

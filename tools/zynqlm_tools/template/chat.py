@@ -12,7 +12,8 @@ from typing import Any, Self
 from zynqlm_tools import layout
 from zynqlm_tools.errors import ZynqlmError
 from zynqlm_tools.isolation import Isolated, Stopped
-from zynqlm_tools.template.conversation import Message, for_template, in_parts
+from zynqlm_tools.template.calls import Style, style_of
+from zynqlm_tools.template.conversation import Message, for_template, in_parts, with_tools_in_system
 from zynqlm_tools.template.prompt import MAX_CHARACTERS, Prompt, encode
 from zynqlm_tools.template.source import check_length, template_source, token_variables
 
@@ -144,6 +145,8 @@ class ChatTemplate:
     def _run(self, messages: list[Message], given: Mapping[str, Any]) -> Prompt:
         usual = {"add_generation_prompt": True, "tools": None, "documents": None}
         own = {"bos_token": self.bos_token, "eos_token": self.eos_token}
+        if given.get("tools") and style_of(self.source) is Style.ARRAY:
+            messages = with_tools_in_system(messages, given["tools"])
         answer = _ask(
             self.source, {**usual, **given, "messages": messages}, own, self.now or _now()
         )

@@ -1,14 +1,16 @@
 """OpenAI's messages, in the form that templates expect."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from zynqlm_tools.errors import ZynqlmError
+from zynqlm_tools.template.calls import IN_CONTENT, style_of
 
 Message = dict[str, Any]
 
 _THOUGHT_FIELDS = ("reasoning_content", "thinking", "reasoning")
+_WITH_TOOLS = "You are a helpful assistant with some tools."  # from Phi-4-mini's model card
 
 
 def for_template(message: Mapping[str, Any], source: str) -> Message:
@@ -18,17 +20,9 @@ def for_template(message: Mapping[str, Any], source: str) -> Message:
         fields = {"thinking": thoughts[0], **fields, "reasoning_content": thoughts[0]}
     if not (calls := fields.pop("tool_calls", None)):
         return fields
-    calls = [_with_parsed_arguments(call) for call in calls]
-    if "tool_calls" in source:
-        return fields | {"tool_calls": calls}
-    if "<tool_call>" not in source:
+    if "tool_calls" not in source and style_of(source) not in IN_CONTENT:
         raise ZynqlmError("the chat template has no place for tool calls; use a model that has")
-    # SmolLM3's template asks for calls in this form, and expects them back in the content.
-    named = [{key: call["function"][key] for key in ("name", "arguments")} for call in calls]
-    written = [
-        f"<tool_call>\n{json.dumps(each, ensure_ascii=False)}\n</tool_call>" for each in named
-    ]
-    return fields | {"content": "\n".join(filter(None, [fields["content"], *written]))}
+    return fields | {"tool_calls": [_with_parsed_arguments(call) for call in calls]}
 
 
 def _with_parsed_arguments(call: Any) -> dict[str, Any]:
@@ -41,6 +35,14 @@ def _with_parsed_arguments(call: Any) -> dict[str, Any]:
         raise ZynqlmError(
             "a tool call needs a function with a name, and arguments that are JSON; correct it"
         ) from None
+
+
+def with_tools_in_system(messages: list[Message], tools: Sequence[Any]) -> list[Message]:
+    """Phi-4-mini's template reads them there, as JSON text."""
+    listing = json.dumps([tool.get("function", tool) for tool in tools], ensure_ascii=False)
+    if not messages or messages[0].get("role") != "system":
+        messages = [{"role": "system", "content": _WITH_TOOLS}, *messages]
+    return [messages[0] | {"tools": listing}, *messages[1:]]
 
 
 def in_parts(message: Message) -> Message:

@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 from jinja2.exceptions import SecurityError
 
-from zynqlm_tools.template import marked
+from zynqlm_tools.template import calls, marked
 from zynqlm_tools.template.prompt import MAX_CHARACTERS
 from zynqlm_tools.template.sandbox import Program, RaisedByTemplate
 
@@ -27,10 +27,20 @@ def _answer(
     for message in variables["messages"]:
         if message.get("role") in _ROLES:  # some templates build a special token from the role
             message["role"] = marked.own(message["role"])
+        if "tool_calls" in message and "tool_calls" not in source:
+            _move_calls_to_content(message, calls.style_of(source))
     text = program.run(variables, datetime.datetime.fromisoformat(now))
     if len(text) > MAX_CHARACTERS:
         raise SecurityError(f"it makes more than {MAX_CHARACTERS:,} characters")
     return {"text": text, "runs": list(marked.user_runs(text))}
+
+
+def _move_calls_to_content(message: dict[str, Any], style: calls.Style | None) -> None:
+    functions = [call["function"] for call in message.pop("tool_calls")]
+    if isinstance(content := message["content"], str):
+        message["content"] = calls.with_calls(style, content, functions)
+    else:
+        content.append({"type": "text", "text": calls.with_calls(style, "", functions)})
 
 
 def _failure(error: Exception) -> dict[str, Any]:

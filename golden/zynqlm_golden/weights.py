@@ -92,5 +92,9 @@ class Weights:
         rows: Floats = gguf.dequantize(blocks.reshape(count, row_bytes), tensor.tensor_type)
         return self._replace(name, rows) if self._replace else rows
 
+    def table(self, name: str) -> Floats:
+        """All the rows of a small matrix."""
+        return self.rows(name, 0, self.row_count(name))
+
     def vector(self, name: str) -> Floats:
         return self.rows(name, 0, 1).ravel()

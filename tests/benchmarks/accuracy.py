@@ -36,12 +36,12 @@ def _real(_scratch: Path) -> Cases:
 
 
 def _tiny(_scratch: Path) -> Cases:
-    for family in models.EVERY_FAMILY:
+    for family in models.exported(models.EVERY_FAMILY):
         yield f"tiny {family}", models.tiny(family, "Q4_K_M")
 
 
 def _shapes(_scratch: Path) -> Cases:
-    for name in models.SHAPES:
+    for name in models.exported(models.SHAPES):
         yield f"random {name}", models.shaped(name)
 
 

@@ -16,7 +16,7 @@ def assert_within_bound(gguf, engines=ENGINES, machine="native", **options):
         assert found.mean() <= KL_BOUND, engine
 
 
-@pytest.mark.parametrize("family", models.EVERY_FAMILY)
+@pytest.mark.parametrize("family", models.exported(models.EVERY_FAMILY))
 def test_tiny_family(family):
     assert_within_bound(models.tiny(family, "Q4_K_M"))
 
@@ -51,7 +51,7 @@ def test_types_that_export_rounds(recipe, tmp_path):
     assert_within_bound(gguf, ["pl"], positions=64, as_exported=True)
 
 
-@pytest.mark.parametrize("name", models.SHAPES)
+@pytest.mark.parametrize("name", models.exported(models.SHAPES))
 def test_one_layer_of_a_real_shape(name):
     few_tokens = name != "qwen3-0.6b"  # one keeps its 151,936, the most of any
     assert_within_bound(models.shaped(name, layers=1, few_tokens=few_tokens), positions=4)

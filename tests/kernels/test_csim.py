@@ -29,7 +29,7 @@ def test_the_cpu_engine_passes_the_generated_cases(tmp_path):
     assert "<failure" not in names
 
 
-@pytest.mark.parametrize("family", models.EVERY_FAMILY)
+@pytest.mark.parametrize("family", models.exported(models.EVERY_FAMILY))
 def test_each_family_runs_every_real_case(tmp_path, family):
     model = models.tiny(family, "Q5_0", **benches.SMALL)
     names = benches.csim(tmp_path, model, "--case", "*position-*")

@@ -23,7 +23,7 @@ SEEDS = range(len(VARIATIONS) * int(os.environ.get("ZYNQLM_ROUNDS", "1")))
 CHAT = [{"role": role, "content": " Hi there"} for role in ("user", "assistant", "user")]
 IDS = list(range(300, 320))
 ENDS_BY_NAME = ("<|endoftext|>", "<|im_end|>", "<|eot_id|>", "<|eom_id|>", "<|end_of_text|>")
-ENDS_BY_NAME += ("<end_of_turn>", "<eos>", "</s>")
+ENDS_BY_NAME += ("<end_of_turn>", "<eos>", "</s>", "<|end|>")
 
 
 def name_of(seed):

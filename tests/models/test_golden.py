@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 from tokenizers import Tokenizer
 
-from support import models, needs
+from support import models, needs, shapes
 from support.distributions import divergences
 from support.prose import PROSE
+from support.transformers_stages import load, logits_of, stages_of
 from zynqlm_golden import Model
 from zynqlm_tools import hub
 
@@ -32,84 +33,25 @@ VARIANTS = [
     ("smollm3", WINDOW | {"no_rope_layers": [0, 1, 0]}),
     ("gemma3", {"rope_scaling": LINEAR, "rope_local_base_freq": 70.0}),
     ("gemma3", KINDS | {"rope_parameters": BY_KIND, "query_pre_attn_scalar": 20}),
+    ("lfm2", {"layer_types": None, "full_attn_idxs": [1], "conv_L_cache": 5, "norm_eps": 0.1}),
+    ("lfm2", {"block_auto_adjust_ff_dim": True, "block_ff_dim": 100, "block_multiple_of": 32}),
+    ("lfm2", {"block_auto_adjust_ff_dim": True, "block_ffn_dim_multiplier": 7.5}),
+    ("lfm2", {"tie_embedding": False}),
+    ("qwen35", {"layer_types": ["full_attention", "linear_attention", "linear_attention"]}),
+    ("qwen35", {"rope_parameters": {"partial_rotary_factor": 0.5, "rope_theta": 70.0}}),
+    ("gemma2", {"attn_logit_softcapping": None, "query_pre_attn_scalar": 20}),
+    (
+        "gemma2",
+        {"rope_scaling": LINEAR, "layer_types": 3 * ["full_attention"]},
+    ),
+    ("phi3", {"sliding_window": 9}),
+    ("phi4", shapes.long_rope(6, trained=len(IDS))),  # the last to have the short factors
+    ("phi4", shapes.long_rope(6, trained=len(IDS) - 1)),
 ]
 LAYER_STAGES = (
     *("attn_norm", "q", "k", "v", "q_rope", "k_rope", "attn_weights", "context", "attn_out"),
     *("residual", "mlp_norm", "gate", "up", "mid", "down", "output"),
 )
-
-
-def load(folder):
-    import torch
-    from transformers import AutoModelForCausalLM
-
-    model, report = AutoModelForCausalLM.from_pretrained(
-        folder, dtype=torch.float32, attn_implementation="eager", output_loading_info=True
-    )
-    assert not report["missing_keys"]
-    return model.requires_grad_(False)
-
-
-def logits_of(model, ids):
-    import torch
-
-    return model(torch.tensor([ids])).logits[0].numpy()
-
-
-def stages_of(model, ids):
-    """The golden's tensors as transformers computes them, in transformers' own row order."""
-    import torch
-    from transformers.models.llama.modeling_llama import apply_rotary_pos_emb
-
-    inputs, outputs, given_angles = {}, {}, {}
-    for name, module in model.base_model.named_modules():
-
-        def keep(_module, given, named, made, name=name):
-            given_angles[name] = named.get("position_embeddings")
-            inputs[name], outputs[name] = given[0] if given else None, made
-
-        module.register_forward_hook(keep, with_kwargs=True)
-    result = model(torch.tensor([ids]), output_attentions=True, output_hidden_states=True)
-    found = {"embedding": result.hidden_states[0], "final_norm": result.hidden_states[-1]}
-    found["logits"] = result.logits
-
-    for number, weights in enumerate(result.attentions):
-        if model.config.model_type == "gpt2":
-            at = f"h.{number}"
-            norm, mlp_norm, out, down = "ln_1", "ln_2", "attn.c_proj", "mlp.c_proj"
-            q, k, v = outputs[f"{at}.attn.c_attn"].chunk(3, dim=-1)
-            layer = {"q_rope": q, "k_rope": k, "up": outputs[f"{at}.mlp.c_fc"]}
-        else:
-            at = f"layers.{number}"
-            norm, mlp_norm = "input_layernorm", "post_attention_layernorm"
-            out, down = "self_attn.o_proj", "mlp.down_proj"
-            if model.config.model_type == "gemma3_text":
-                mlp_norm = "pre_feedforward_layernorm"
-                outputs[f"{at}.{out}"] = outputs[f"{at}.post_attention_layernorm"]
-                outputs[f"{at}.{down}"] = outputs[f"{at}.post_feedforward_layernorm"]
-            for name in (out, down):
-                gain = getattr(model.config, "residual_multiplier", 1)
-                outputs[f"{at}.{name}"] = gain * outputs[f"{at}.{name}"]
-            q, k, v = (outputs[f"{at}.self_attn.{part}_proj"] for part in "qkv")
-            cos, sin = given_angles[f"{at}.self_attn"]
-            if not getattr(model.model.layers[number].self_attn, "use_rope", True):
-                cos, sin = torch.ones_like(cos), torch.zeros_like(sin)
-            heads = [
-                outputs.get(f"{at}.self_attn.{part}_norm", x) for part, x in (("q", q), ("k", k))
-            ]
-            if model.config.model_type == "gemma3_text":  # which puts the heads first
-                heads = [x.transpose(1, 2) for x in heads]
-            heads = [x.reshape(1, len(ids), -1, cos.shape[-1]) for x in heads]
-            turned = apply_rotary_pos_emb(*heads, cos, sin, unsqueeze_dim=2)
-            layer = {"q_rope": turned[0].flatten(2), "k_rope": turned[1].flatten(2)}
-            layer |= {part: outputs[f"{at}.mlp.{part}_proj"] for part in ("gate", "up")}
-        layer |= {"q": q, "k": k, "v": v, "attn_weights": weights.transpose(1, 2)}
-        layer |= {"attn_norm": outputs[f"{at}.{norm}"], "output": outputs[at]}
-        layer |= {"context": inputs[f"{at}.{out}"], "attn_out": outputs[f"{at}.{out}"]}
-        layer |= {"residual": inputs[f"{at}.{mlp_norm}"], "mlp_norm": outputs[f"{at}.{mlp_norm}"]}
-        layer |= {"mid": inputs[f"{at}.{down}"], "down": outputs[f"{at}.{down}"]}
-        found |= {f"layer.{number}.{name}": value for name, value in layer.items()}
-    return {name: value[0].numpy() for name, value in found.items()}
 
 
 @pytest.mark.parametrize(
@@ -121,12 +63,13 @@ def stages_of(model, ids):
         ("llama", {"config": {"attention_bias": True, "mlp_bias": True}}),
         ("llama", {"config": {"rope_scaling": {"rope_type": "linear", "factor": 4.0}}}),
         ("gpt2", {"tied": False}),
+        ("qwen35-grouped", {"multimodal": True, "tied": False}),
         *((family, SMALL | {"config": config}) for family, config in VARIANTS),
     ],
     ids=str,
 )
 def test_every_stage_equals_transformers(family, options):
-    golden = Model(models.tiny(family, "F32", **options))
+    golden = Model(models.tiny(family, "F32", **options), context=len(IDS))
     ours = golden.run(IDS)
     theirs = stages_of(load(models.tiny_hf(family, **options)), IDS)
 

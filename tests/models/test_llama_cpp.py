@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from tokenizers import Tokenizer
 
-from support import llama_cpp, models
+from support import llama_cpp, models, shapes
 from support.distributions import log_softmax
 from support.prose import PROSE
 from support.weight_errors import rms_errors
@@ -34,6 +34,9 @@ def assert_as_good(exact, ours, theirs):
     [
         ("llama3", {"tied": False}),
         ("qwen3", {}),
+        ("lfm2", {"layers": 16, "width": 64, "heads": 2, "hidden": 32}),
+        ("qwen35-grouped", {"hidden": 256}),
+        ("phi4", {"hidden": 256}),
         ("gpt2", {"layers": 9, "hidden": 256}),
         ("qwen2", {"layers": 17, "width": 96, "heads": 3, "hidden": 256}),  # not whole K blocks
         ("llama", {"layers": 80, "width": 64, "heads": 2, "hidden": 32, "tied": False}),
@@ -63,7 +66,7 @@ def test_smollm2_matches_llama_quantize():
 
 
 def assert_same_distribution(server, gguf, ids, tolerance):
-    ours = log_softmax(Model(gguf).run(ids, stages=False)["logits"][-1])
+    ours = log_softmax(Model(gguf, context=llama_cpp.CONTEXT).forward(ids)[-1])
     theirs = server.logprobs(ids, 20)
     assert len(theirs) == 20
     np.testing.assert_allclose(list(theirs.values()), ours[list(theirs)], atol=tolerance)
@@ -72,7 +75,9 @@ def assert_same_distribution(server, gguf, ids, tolerance):
 @pytest.mark.parametrize(
     ("family", "options"),
     [
-        *((family, {}) for family in (*models.FAMILIES, "granite")),
+        *((family, {}) for family in (*models.FAMILIES, "granite", *models.HYBRIDS)),
+        *((family, {}) for family in ("gemma2", "phi3", "phi4")),
+        ("phi4", {"config": shapes.long_rope(24, trained=llama_cpp.CONTEXT - 1)}),
         ("smollm3", {"layers": 4, "config": {"no_rope_layer_interval": 4}}),
         ("gemma3", {"layers": 6, "heads": 2, "config": {"sliding_window_pattern": 6}}),
         ("llama", {"tied": False, "config": {"attention_bias": True, "mlp_bias": True}}),
@@ -88,7 +93,9 @@ def test_llama_cpp_runs_our_file_as_the_golden_does(family, options):
     with llama_cpp.serve(gguf) as server:
         assert server.tokenize(text) == ids
         # llama.cpp takes GELU from a table of f16.
-        assert_same_distribution(server, gguf, ids, 1e-2 if family in ("gpt2", "gemma3") else 1e-3)
+        assert_same_distribution(
+            server, gguf, ids, 1e-2 if family in ("gpt2", "gemma2", "gemma3") else 1e-3
+        )
 
 
 @pytest.mark.parametrize("name", models.SHAPES)

@@ -47,11 +47,16 @@ def test_gradients_equal_the_golden_s_finite_differences(family):
     for layer in reversed(range(model.layers)):
         dx = model.layer_gradient(layer, inputs[layer], dx, observe)
 
-    first_layer = [name for name in gradients if name.startswith("blk.0.")]
-    assert len(first_layer) in (4, 7)
-    for name in first_layer:
-        size = np.linalg.norm(GgufFile(path).tensors[name].floats())
-        change = gradients[name] * (3e-4 * size / np.linalg.norm(gradients[name]))
+    tensors = GgufFile(path).tensors
+    assert {*gradients} == {n for n, t in tensors.items() if t.rows > 1 and t.columns > 4} - {
+        "position_embd.weight"
+    }
+    # DeltaNet normalizes what it recalls, which is a sharp bend where that is nearly nothing.
+    step = 1e-5 if model.architecture == "qwen35" else 3e-4
+    first_layers = ("blk.0.", "blk.2.") if family in models.HYBRIDS else "blk.0."  # of each kind
+    for name in filter(lambda name: name.startswith(first_layers), gradients):
+        size = np.linalg.norm(tensors[name].floats())
+        change = gradients[name] * (step * size / np.linalg.norm(gradients[name]))
         up, down = (nudged(path, name, sign * change).forward(ids) for sign in (1, -1))
         slope = np.sum((up - down) * direction, dtype=np.float64) / 2
         assert slope == pytest.approx(np.sum(gradients[name] * change), rel=0.005), name

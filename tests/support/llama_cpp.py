@@ -10,6 +10,7 @@ import time
 
 from support import needs
 
+CONTEXT = 512
 _START_SECONDS = 300
 
 
@@ -59,7 +60,7 @@ def serve(gguf):
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     command = [needs.program("llama-server"), "-m", gguf, "--host", "127.0.0.1", "--port", port]
-    command += ["-t", 1, "-c", 512, "-np", 1, "-fa", "off", "-ctk", "f32", "-ctv", "f32"]
+    command += ["-t", 1, "-c", CONTEXT, "-np", 1, "-fa", "off", "-ctk", "f32", "-ctv", "f32"]
     command += ["--no-warmup", "--fit", "off"]
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log)

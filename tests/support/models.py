@@ -17,7 +17,7 @@ from filelock import FileLock
 from gguf import GGML_QUANT_SIZES, GGMLQuantizationType
 
 from support import checkpoints, needs
-from support.checkpoints import EVERY_FAMILY, FAMILIES, SHAPES
+from support.checkpoints import EVERY_FAMILY, FAMILIES, HYBRIDS, LARGE_SHAPES, SHAPES, exported
 from zynqlm_tools import convert, families
 from zynqlm_tools.convert import recipes
 from zynqlm_tools.convert.families import describe
@@ -26,7 +26,7 @@ from zynqlm_tools.convert.source import SourceModel
 from zynqlm_tools.convert.vocabulary import text_metadata
 from zynqlm_tools.convert.writer import OutputTensor, write_gguf
 
-__all__ = ["EVERY_FAMILY", "FAMILIES", "SHAPES"]
+__all__ = ["EVERY_FAMILY", "FAMILIES", "HYBRIDS", "LARGE_SHAPES", "SHAPES", "exported"]
 
 BLOCK_TYPES = ("Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q4_K", "Q5_K", "Q6_K")
 IQ4_TYPES = ("IQ4_NL", "IQ4_XS")
@@ -38,7 +38,7 @@ _STALE_SECONDS = 6 * 3600  # after which what older code made is removed
 def _store(kind):
     sources = [*sorted(Path(convert.__file__).parent.glob("*.py")), Path(families.__file__)]
     if kind == "generated":
-        makers = ("models.py", "checkpoints.py", "vocabularies.py", "prose.py")
+        makers = ("models.py", "checkpoints.py", "shapes.py", "vocabularies.py", "prose.py")
         sources += [Path(__file__).with_name(name) for name in makers]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
     store = needs.ROOT / "build" / "models" / f"{kind}-{digest[:10]}"
@@ -68,6 +68,7 @@ def tiny_hf(family="llama", *, tied=True, seed=0, **shape):
     """A Hugging Face folder. `shape` may change layers=2, width=256, heads=4, kv_heads=2,
     head_size=64 (qwen3: 128), hidden=512, context=512, padding=0 (Qwen: 21 unused rows), and give
     `config`, a dict of more keys for config.json. The vocabulary has 640 tokens and a few added.
+    A hybrid has 4 layers, of which the third has attention. `multimodal` wraps a Qwen3.5.
     """
 
     def make(folder):
@@ -125,16 +126,16 @@ def shaped_f16(name, layers=None, few_tokens=False):
 
 
 def shaped(name, type="Q4_K_M", *, layers=None, few_tokens=False):
-    """A GGUF of random weights in one of `SHAPES`, in a recipe's types. It takes seconds, because
-    each matrix draws its blocks from a few thousand. The Qwens have their real vocabulary,
-    unless `few_tokens` asks for a small one.
+    """A GGUF of random weights in one of `SHAPES` or `LARGE_SHAPES`, in a recipe's types. It takes
+    seconds, because each matrix draws its blocks from a few thousand. The smallest Qwen2.5 and
+    Qwen3 have their real vocabulary, unless `few_tokens` asks for a small one.
     """
 
     def pieces(architecture, tensor, kind):
         if tensor.values:
             yield np.array(tensor.values, np.float32)
         elif kind == GGMLQuantizationType.F32:
-            yield checkpoints.random_values(architecture, tensor, seed=0)
+            yield tensor.from_source(checkpoints.random_values(architecture, tensor, seed=0))
         else:
             random, block = checkpoints.generator(tensor, 0), max(32, GGML_QUANT_SIZES[kind][0])
             values = random.normal(0, checkpoints.spread(tensor), (2**17 // block, block))
@@ -145,7 +146,7 @@ def shaped(name, type="Q4_K_M", *, layers=None, few_tokens=False):
         config = checkpoints.write_shaped_settings(path.parent, name, layers, few_tokens)
         model = describe(config)
         metadata = convert.metadata_of(f"random-{name}", model)
-        metadata |= text_metadata(path.parent, config, config["vocab_size"], try_samples=False)
+        metadata |= text_metadata(path.parent, config, model.embedding.shape[0], try_samples=False)
         kinds = {tensor: recipes.choose_type(type, model, tensor) for tensor in model.tensors}
         tensors = [OutputTensor(t.name, t.shape, k, pieces(model, t, k)) for t, k in kinds.items()]
         write_gguf(path, metadata, tensors)

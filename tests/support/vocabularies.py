@@ -70,6 +70,7 @@ _LLAMA3_TOKENS = [
     "<|eom_id|>",
     "<|eot_id|>",
 ]
+_LFM2_TOKENS = ["<|pad|>", "<|startoftext|>", *_CHATML_TOKENS]
 _QWEN_STOPS = ["<|im_end|>", "<|endoftext|>"]
 
 # family: special tokens, BOS, stop tokens, chat template
@@ -79,7 +80,8 @@ _DIALECTS = {
     "granite": (_CHATML_TOKENS, None, ["<|im_end|>"], _CHATML),
     "qwen2": (_CHATML_TOKENS, None, _QWEN_STOPS, _CHATML),
     "qwen3": (_CHATML_TOKENS, None, _QWEN_STOPS, _THINKING),
-    "qwen35": (_CHATML_TOKENS, None, _QWEN_STOPS, _CHATML),
+    "qwen35": (_CHATML_TOKENS, None, _QWEN_STOPS, _THINKING),
+    "lfm2": (_LFM2_TOKENS, "<|startoftext|>", ["<|im_end|>"], "{{ bos_token }}" + _CHATML),
     "deepseek-coder": (_CHATML_TOKENS, None, ["<|im_end|>"], _CHATML),
     "minicpm5": (_CHATML_TOKENS, None, ["<|im_end|>"], _CHATML),
     "gpt-4o": (_CHATML_TOKENS, None, ["<|im_end|>"], _CHATML),
@@ -102,10 +104,27 @@ _GEMMA = (
     "<end_of_turn>{{ '\\n' }}{% endfor %}"
     "{% if add_generation_prompt %}<start_of_turn>model{{ '\\n' }}{% endif %}"
 )
+_PHI = (
+    "{% for m in messages %}{{ '<|' + m.role + '|>\\n' + m.content + '<|end|>\\n' }}"
+    "{% endfor %}{% if add_generation_prompt %}{{ '<|assistant|>\\n' }}{% endif %}"
+)
+_PHI_TURN = [
+    "<|assistant|>",
+    "<|system|>",
+    "<|end|>",
+    "<|user|>",
+]  # each takes the spaces after it
 _GEMMA_TURN = ["<start_of_turn>", "<end_of_turn>"]
 # family: the trainer's options, special tokens, BOS, stop tokens, chat template
 SENTENCEPIECE = {
     "tinyllama": ({}, ["<unk>", "<s>", "</s>"], "<s>", ["</s>"], _ZEPHYR),
+    "phi3": (
+        {},
+        ["<unk>", "<s>", "</s>", "<|endoftext|>", *_PHI_TURN],
+        "<s>",
+        ["<|endoftext|>", "<|end|>"],
+        _PHI,
+    ),
     "gemma3": (
         {"pad_id": 0, "eos_id": 1, "bos_id": 2, "unk_id": 3}
         | {"bos_piece": "<bos>", "eos_piece": "<eos>", "add_dummy_prefix": False}
@@ -168,7 +187,7 @@ def _write_sentencepiece(folder, family):
 def _tokenizer(family, model):
     tokenizer = Tokenizer(model)
     tokenizer.decoder = decoders.ByteLevel()
-    if family in ("qwen2", "qwen3", "llama3", "granite"):
+    if family in ("qwen2", "qwen3", "llama3", "granite", "lfm2"):
         numbers = r"\p{N}" if family.startswith("qwen") else r"\p{N}{1,3}"
         keeping = ("removed", True) if family == "granite" else ("isolated", False)
         words = cuts.Split(Regex(_WORDS_THEN + numbers + _THEN_THE_REST), *keeping)
@@ -210,9 +229,12 @@ def write_small(folder, family):
         special, bos, stops, template = _DIALECTS[family]
         tokenizer = _train_byte_level(family, special)
     tokenizer.add_special_tokens(special)
-    if family == "qwen3":
+    if family == "phi3":
+        stripping = (AddedToken(t, rstrip=True, normalized=False) for t in _PHI_TURN)
+        tokenizer.add_special_tokens(list(stripping))
+    if family in ("qwen3", "qwen35"):
         tokenizer.add_tokens([AddedToken(t, normalized=False) for t in ("<think>", "</think>")])
-    if family == "llama3" or family in SENTENCEPIECE:
+    if family in ("llama3", "lfm2", "tinyllama", "gemma3"):
         tokenizer.post_processor = processors.TemplateProcessing(
             single=f"{bos} $A", special_tokens=[(bos, tokenizer.token_to_id(bos))]
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 # Keys of a GGUF that multiply something, and their names in a config.json.
 SCALES = {
@@ -23,12 +24,22 @@ class Family:
     no_rope_every: int = 0  # each so-manyth layer has no RoPE
     no_window_every: int = 0  # each so-manyth layer sees past a sliding window
     window_rope_base: float = 0  # of the layers with a window, if they have their own
+    partial_rope: bool = False  # RoPE may turn only the first values of a head
+    long_rope: bool = False  # there may be factors for a short context, and for a long one
+
+    # What takes the place of attention in some layers.
+    state_layers: Literal["convolution", "delta_net"] | None = None
+    attention_gate: bool = False  # in attn_q, each head's rows are followed by its gate's
 
     layer_norm: bool = False  # otherwise RMS norm
     head_norms: bool = False  # an RMS norm on each head of Q and K
     post_norms: bool = False  # and on what attention and the MLP add to the residual
     norm_offset: float = 0  # what a checkpoint's norm weights lack
+    mlp_norm: str = "ffn_norm"  # the names of two tensors
+    final_norm: str = "output_norm"
 
+    fused: bool = False  # attn_qkv is Q, K and V, and ffn_up is the gate and then up
+    soft_caps: bool = False  # tanh bounds the scores and the logits
     qkv_bias: bool = False
     gated: bool = True
     gelu: bool = False  # otherwise SiLU
@@ -60,6 +71,45 @@ _SMOLLM3 = _BIASES | {
     "tie_word_embeddings": True,
     "use_sliding_window": False,
 }
+_LFM2 = {
+    "block_auto_adjust_ff_dim": True,
+    "block_ffn_dim_multiplier": 1.0,
+    "block_multiple_of": 256,
+    "conv_L_cache": 3,
+    "max_position_embeddings": 128000,
+    "norm_eps": 1e-5,
+    "num_key_value_heads": 8,
+    "rope_theta": 1e6,
+    "tie_word_embeddings": True,
+}
+_QWEN35 = {
+    "full_attention_interval": 4,
+    "head_dim": 256,
+    "linear_conv_kernel_dim": 4,
+    "linear_key_head_dim": 128,
+    "linear_num_key_heads": 16,
+    "linear_num_value_heads": 32,
+    "linear_value_head_dim": 128,
+    "max_position_embeddings": 32768,
+    "num_key_value_heads": 4,
+    "partial_rotary_factor": 0.25,
+}
+_GEMMA2 = {
+    "attn_logit_softcapping": 50.0,
+    "final_logit_softcapping": 30.0,
+    "head_dim": 256,
+    "max_position_embeddings": 8192,
+    "num_key_value_heads": 4,
+    "query_pre_attn_scalar": 256,
+    "sliding_window": 4096,
+    "tie_word_embeddings": True,
+}
+_PHI3 = {
+    "max_position_embeddings": 4096,
+    "original_max_position_embeddings": 4096,
+    "rms_norm_eps": 1e-5,
+    "sliding_window": None,
+}
 
 FAMILIES = {
     "llama": Family({"llama": _BIASES, "mistral": _MISTRAL}),
@@ -80,6 +130,40 @@ FAMILIES = {
     ),
     "smollm3": Family({"smollm3": _SMOLLM3}, no_rope_every=4),
     "granite": Family({"granite": _BIASES}, scales=tuple(SCALES)),
+}
+# `convert` and the golden have these, and `export` refuses them.
+NOT_EXPORTED_YET = {
+    "lfm2": Family(
+        {"lfm2": _LFM2},
+        rope_halves=True,
+        state_layers="convolution",
+        head_norms=True,
+        final_norm="token_embd_norm",
+    ),
+    "qwen35": Family(
+        {"qwen3_5": _QWEN35, "qwen3_5_text": _QWEN35},
+        rope_halves=True,
+        partial_rope=True,
+        state_layers="delta_net",
+        attention_gate=True,
+        head_norms=True,
+        norm_offset=1,
+        mlp_norm="post_attention_norm",
+    ),
+    "gemma2": Family(
+        {"gemma2": _GEMMA2},
+        rope_halves=True,
+        no_window_every=2,
+        post_norms=True,
+        norm_offset=1,
+        soft_caps=True,
+        gelu=True,
+        scaled_embedding=True,
+        scales=("attention.scale",),
+    ),
+    "phi3": Family(
+        {"phi3": _PHI3}, rope_halves=True, partial_rope=True, long_rope=True, fused=True
+    ),
 }
 
 

@@ -12,12 +12,17 @@ from typing import Any
 import numpy as np
 
 import zynqlm_golden
+from zynqlm.precision.backward_states import back_convolve, back_delta_rule, back_l2_norm
+from zynqlm_golden.functions import l2_norm, sigmoid
+from zynqlm_golden.settings import Mixer
+from zynqlm_golden.states import convolve
 from zynqlm_golden.weights import Floats
 
 _ROWS_AT_ONCE = 1024
 
 # Is given a matrix's name, its inputs [T, columns], and the gradient by its outputs [T, rows].
 Observe = Callable[[str, Floats, Floats], None]
+Stages = dict[str, Floats]
 
 
 class Differentiable(zynqlm_golden.Model):
@@ -34,20 +39,33 @@ class Differentiable(zynqlm_golden.Model):
 
     def layer_gradient(self, number: int, x: Floats, dy: Floats, observe: Observe) -> Floats:
         """For `y = layer(number, x)`."""
-        self._observe = observe
-        stages: dict[str, Floats] = {}
+        self._observe, block = observe, f"blk.{number}"
+        stages: Stages = {}
         self.layer(number, x, stages.setdefault, keep_weights=True)
-        dy = dy + self._back_mlp(f"blk.{number}", stages, dy)
-        return dy + self._back_attention(number, stages, dy)
+        dh = self._back_mlp(block, stages, self._back_for_residual(f"{block}.post_ffw_norm", dy))
+        dy = dy + self._back_norm(f"{block}.{self._settings.habits.mlp_norm}", dh)
+
+        dh = self._back_for_residual(f"{block}.post_attention_norm", dy)
+        match self._settings.mixer(number):
+            case Mixer.ATTENTION:
+                dh = self._back_attention(number, stages, dh)
+            case Mixer.CONVOLUTION:
+                dh = self._back_convolution(block, stages, dh)
+            case Mixer.DELTA_NET:
+                dh = self._back_delta_net(block, stages, dh)
+        return dy + self._back_norm(f"{block}.attn_norm", dh)
 
     def head_gradient(
         self, x: Floats, loss: Callable[[Floats], Floats], observe: Observe
     ) -> Floats:
         """`loss` turns `logits(x)` into the gradient by them."""
         self._observe = observe
-        dy = loss(self.logits(x))
+        logits, cap = self.logits(x), self._settings.logit_cap
+        slope = 1 - (logits / cap) ** 2 if cap else 1.0
+        dy = loss(logits)
+        dy *= slope
         dy /= self._settings.logit_divisor
-        return self._back_norm("output_norm", self._back_linear(self.head, dy))
+        return self._back_norm(self._settings.habits.final_norm, self._back_linear(self.head, dy))
 
     def table_gradient(self, dx: Floats) -> Floats:
         """By the table's rows, for `x = embed(ids)`."""
@@ -61,15 +79,15 @@ class Differentiable(zynqlm_golden.Model):
         self._inputs[name] = x
         return super()._linear(name, x)
 
-    def _back_attention(self, layer: int, stages: dict[str, Floats], dy: Floats) -> Floats:
+    def _back_attention(self, layer: int, stages: Stages, dy: Floats) -> Floats:
         block, tokens = f"blk.{layer}", len(dy)
-        dy = self._back_for_residual(f"{block}.post_attention_norm", dy)
+        dcontext = self._back_linear(f"{block}.attn_output", dy)
+        if is_gated := self._settings.habits.attention_gate:
+            gate = sigmoid(stages["attn_gate"])
+            dgate, dcontext = dcontext * stages["context"] * (1 - gate), dcontext * gate
         q, k, v, dcontext = (
             values.reshape(tokens, -1, self.head_size)
-            for values in (
-                *(stages[name] for name in ("q_rope", "k_rope", "v")),
-                self._back_linear(f"{block}.attn_output", dy),
-            )
+            for values in (stages["q_rope"], stages["k_rope"], stages["v"], dcontext)
         )
         dq, dk, dv = np.empty_like(q), np.zeros_like(k), np.zeros_like(v)
         for head in range(self.heads):
@@ -78,6 +96,9 @@ class Differentiable(zynqlm_golden.Model):
             dscores = dcontext[:, head] @ v[:, shared].T
             dscores -= np.vecdot(dscores, shares)[:, None]
             dscores *= shares
+            if cap := self._settings.score_cap:
+                scores = q[:, head] @ k[:, shared].T * self._settings.score_scale
+                dscores *= 1 - np.tanh(scores / cap) ** 2
             dq[:, head] = dscores @ k[:, shared] * self._settings.score_scale
             dk[:, shared] += dscores.T @ q[:, head] * self._settings.score_scale
 
@@ -86,27 +107,65 @@ class Differentiable(zynqlm_golden.Model):
         if f"{block}.attn_q_norm.weight" in self._weights:
             dq = self._back_norm(f"{block}.attn_q_norm", dq)
             dk = self._back_norm(f"{block}.attn_k_norm", dk)
-        parts = {name: d.reshape(tokens, -1) for name, d in zip("qkv", (dq, dk, dv), strict=True)}
-        if f"{block}.attn_qkv.weight" in self._weights:
-            parts = {"qkv": np.hstack(list(parts.values()))}
-        dx = [self._back_linear(f"{block}.attn_{name}", d) for name, d in parts.items()]
-        return self._back_norm(f"{block}.attn_norm", np.sum(dx, axis=0))
+        if is_gated:
+            dq = np.concatenate([dq, dgate.reshape(dq.shape)], axis=2)
+        return self._back_linears(block, "attn_qkv", {"attn_q": dq, "attn_k": dk, "attn_v": dv})
 
-    def _back_mlp(self, block: str, stages: dict[str, Floats], dy: Floats) -> Floats:
-        dy = self._back_for_residual(f"{block}.post_ffw_norm", dy)
+    def _back_convolution(self, block: str, stages: Stages, dy: Floats) -> Floats:
+        dcontext = self._back_linear(f"{block}.shortconv.out_proj", dy)
+        taps = self._weights.table(f"{block}.shortconv.conv.weight")
+        dc = dcontext * convolve(stages["conv_in"], taps)[0]
+        dproduct = back_convolve(dcontext * stages["conv_gate"], taps)
+        name = f"{block}.shortconv.in_proj"
+        b, _, x = np.split(self._linear(name, stages["attn_norm"]), 3, axis=1)
+        return self._back_linear(name, np.hstack([dproduct * x, dc, dproduct * b]))
+
+    def _back_delta_net(self, block: str, stages: Stages, dy: Floats) -> Floats:
+        tokens, (key_heads, heads, size) = len(dy), self._settings.delta_shape()
+        dcontext = self._back_linear(f"{block}.ssm_out", dy)
+        gate, slope = _silu_and_slope(stages["attn_gate"])
+        normalized = self._norm(f"{block}.ssm_norm", stages["recalled"].reshape(tokens, -1, size))
+        dgate = dcontext * normalized.reshape(tokens, -1) * slope
+        drecalled = self._back_norm(
+            f"{block}.ssm_norm", (dcontext * gate).reshape(tokens, -1, size)
+        )
+
+        qkv, beta, decay = stages["conv_out"], stages["beta"], stages["decay"]
+        q, k, v = np.split(qkv.reshape(tokens, -1, size), [key_heads, 2 * key_heads], axis=1)
+        dq, dk, dv, dbeta, ddecay = back_delta_rule(
+            l2_norm(q) / math.sqrt(size), l2_norm(k), v, beta, decay, drecalled
+        )
+
+        rows = {"ssm_beta": heads, "ssm_alpha": heads}
+        _, alpha = self._linears(block, "ssm_beta_alpha", rows, stages["attn_norm"])
+        dstep = ddecay * decay * self._weights.vector(f"{block}.ssm_a")
+        dalpha = dstep * sigmoid(self._add_bias(f"{block}.ssm_dt", alpha))
+        parts = {"ssm_beta": dbeta * beta * (1 - beta), "ssm_alpha": dalpha}
+        dx = self._back_linears(block, "ssm_beta_alpha", parts)
+
+        dq, dk = back_l2_norm(q, dq / math.sqrt(size)), back_l2_norm(k, dk)
+        taps = self._weights.table(f"{block}.ssm_conv1d.weight")
+        _, slope = _silu_and_slope(convolve(stages["conv_in"], taps)[0])
+        dqkv = back_convolve(np.hstack([dq, dk, dv]).reshape(tokens, -1) * slope, taps)
+        parts = {"attn_qkv": dqkv, "attn_gate": dgate}
+        return dx + self._back_linears(block, "attn_qkv_gate", parts)
+
+    def _back_mlp(self, block: str, stages: Stages, dy: Floats) -> Floats:
         dmid = self._back_linear(f"{block}.ffn_down", dy)
         bend = _gelu_and_slope if self._settings.habits.gelu else _silu_and_slope
         bent, slope = bend(stages.get("gate", stages["up"]))
-        if "gate" in stages:
-            dx = self._back_linear(f"{block}.ffn_gate", dmid * stages["up"] * slope)
-            dx += self._back_linear(f"{block}.ffn_up", dmid * bent)
-        else:
-            dx = self._back_linear(f"{block}.ffn_up", dmid * slope)
-        return self._back_norm(f"{block}.ffn_norm", dx)
+        if "gate" not in stages:
+            return self._back_linear(f"{block}.ffn_up", dmid * slope)
+        dgate, dup = dmid * stages["up"] * slope, dmid * bent
+        if self._settings.habits.gate_in_up:
+            return self._back_linear(f"{block}.ffn_up", np.hstack([dgate, dup]))
+        return self._back_linear(f"{block}.ffn_gate", dgate) + self._back_linear(
+            f"{block}.ffn_up", dup
+        )
 
     def _back_for_residual(self, norm: str, dy: Floats) -> Floats:
         dy = dy * self._settings.residual_scale
-        return self._back_norm(norm, dy) if f"{norm}.weight" in self._weights else dy
+        return self._back_norm(norm, dy) if self._settings.habits.post_norms else dy
 
     def _back_norm(self, name: str, dy: Floats) -> Floats:
         x, dx = self._inputs[name], dy * self._weights.vector(f"{name}.weight")
@@ -126,12 +185,23 @@ class Differentiable(zynqlm_golden.Model):
             dx += dy[:, first : first + len(rows)] @ rows
         return dx
 
+    def _back_linears(self, block: str, fused: str, dys: dict[str, Floats]) -> Floats:
+        dys = {name: dy.reshape(len(dy), -1) for name, dy in dys.items()}
+        if f"{block}.{fused}.weight" in self._weights:
+            dys = {fused: np.hstack([*dys.values()])}
+        dx: Floats = np.sum(
+            [self._back_linear(f"{block}.{n}", dy) for n, dy in dys.items()], axis=0
+        )
+        return dx
+
 
 def _gated(x: Floats, inner: Floats, inner_slope: Floats | float) -> tuple[Floats, Floats]:
     """`x * sigmoid(inner)`, and its derivative."""
-    sigmoid = 0.5 + 0.5 * np.tanh(0.5 * inner)
-    bent = x * sigmoid
-    return bent, sigmoid + bent * (1 - sigmoid) * inner_slope
+    gate = sigmoid(inner)
+    bent = x * gate
+    slope: Floats = bent * (1 - gate)
+    slope *= inner_slope
+    return bent, gate + slope
 
 
 def _silu_and_slope(x: Floats) -> tuple[Floats, Floats]:

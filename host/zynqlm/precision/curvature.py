@@ -22,7 +22,7 @@ from zynqlm.precision.scratch import Scratch
 from zynqlm_golden.weights import Floats
 
 _POSITIONS_AT_ONCE = 256  # of logits
-_INTO_THE_CACHE = ("attn_k.weight", "attn_v.weight", "attn_qkv.weight")
+_INTO_THE_CACHE = ("attn_k.weight", "attn_v.weight", "attn_qkv.weight", "attn_qkv_gate.weight")
 # A few thousand tokens show correlations that other text lacks. So H is drawn towards its
 # diagonal by this share, and gains this much of the diagonal's median.
 _SHRINKAGE, _DAMPING = 0.1, 0.5

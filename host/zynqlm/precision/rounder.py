@@ -11,7 +11,7 @@ from zynqlm.precision.curvature import Curvature
 from zynqlm.precision.scratch import Scratch
 from zynqlm.precision.speed_limit import Types
 from zynqlm_tools.convert import fitting
-from zynqlm_tools.convert.families import Tensor
+from zynqlm_tools.convert.architecture import Tensor
 from zynqlm_tools.convert.quantize import Bytes, quantize
 from zynqlm_tools.convert.retyping import GgufModel
 from zynqlm_tools.convert.writer import OutputTensor, write_gguf

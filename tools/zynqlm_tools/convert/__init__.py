@@ -10,7 +10,7 @@ from gguf import GGML_QUANT_VERSION, GGMLQuantizationType, Keys, LlamaFileType
 
 from zynqlm_tools import atomic
 from zynqlm_tools.convert import fitting, recipes
-from zynqlm_tools.convert.families import Architecture, Tensor
+from zynqlm_tools.convert.architecture import Architecture, Tensor
 from zynqlm_tools.convert.imatrix import read_imatrix
 from zynqlm_tools.convert.quantize import Bytes, quantize, quantize_head
 from zynqlm_tools.convert.retyping import GgufModel

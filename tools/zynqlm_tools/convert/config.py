@@ -61,6 +61,27 @@ class Config:
         is_nullable = key in _NULLABLE or (key == "head_dim" and key not in self.defaults)
         return value if is_nullable or self.given.get(key, value) is not None else None
 
+    def is_null(self, key: str) -> bool:
+        self._read.add(key)
+        return key in self.given and self.given[key] is None
+
+    def for_each_layer(self, key: str, layers: int, *values: object) -> list[Any] | None:
+        listed = self.get(key)
+        if listed is None:
+            return None
+        if (
+            not isinstance(listed, list)
+            or len(listed) < layers
+            or any(v not in values for v in listed)
+        ):
+            raise self.bad(
+                key, f"one of {', '.join(map(repr, values))} for each of {layers} layers"
+            )
+        return listed[:layers]
+
+    def ignore(self, *keys: str) -> None:
+        self._read.update(keys)
+
     def require(self, key: str, *supported: object) -> None:
         """Refuses a setting that changes the arithmetic. Absent, it has the first value."""
         if (value := self.get(key, supported[0])) not in supported:

@@ -1,14 +1,14 @@
 """What each family's config.json means: its GGUF keys and the tensors that it must have."""
 
-import math
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
-from zynqlm_tools.convert import granite4
+from zynqlm_tools.convert import granite4, lfm2, qwen35
+from zynqlm_tools.convert.architecture import Architecture, StateLayers, Tensor, in_layer, module
 from zynqlm_tools.convert.config import Config
 from zynqlm_tools.convert.positions import position_keys
 from zynqlm_tools.errors import ZynqlmError
-from zynqlm_tools.families import FAMILIES, SCALES, Family
+from zynqlm_tools.families import FAMILIES, NOT_EXPORTED_YET, SCALES, Family
 from zynqlm_tools.gguf_header import quoted
 
 _MOST_LAYERS = 512  # llama.cpp's limit
@@ -21,61 +21,22 @@ _GPT2_NAMES = {  # transformers lets the usual names override GPT-2's own
     "num_hidden_layers": "n_layer",
 }
 _TANH_GELUS = ("gelu_new", "gelu_pytorch_tanh", "gelu_fast")
-_ARCHITECTURES = {kind: name for name, family in FAMILIES.items() for kind in family.model_types}
-
-
-@dataclass(frozen=True)
-class Tensor:
-    """One GGUF tensor and where it comes from. A matrix's shape is (rows, columns)."""
-
-    name: str
-    source: str  # without the checkpoint's optional "model." or "transformer."
-    shape: tuple[int, ...]
-    transposed: bool = False  # the checkpoint holds (columns, rows)
-    paired_heads: int = 0  # in this many heads, rows i and i + half become neighbours
-    values: tuple[float, ...] = ()  # of a tensor that is computed and has no source
-    offset: float = 0  # added to each of the checkpoint's values
-    half: int | None = None  # the source has twice the rows, and this is its first (0) or last (1)
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def source_shape(self) -> tuple[int, ...]:
-        if self.half is not None:
-            return (2 * self.shape[0], *self.shape[1:])
-        return self.shape[::-1] if self.transposed else self.shape
-
-
-@dataclass
-class Architecture:
-    name: str
-    keys: dict[str, Any]  # GGUF keys, without the architecture's name in front
-    tied: bool
-    embedding: Tensor
-    body: list[Tensor]
-    notices: list[str] = field(default_factory=list)
-
-    @property
-    def head(self) -> Tensor:
-        return Tensor("output.weight", "lm_head.weight", self.embedding.shape)
-
-    @property
-    def logit_matrix(self) -> Tensor:
-        return self.embedding if self.tied else self.head
-
-    @property
-    def final_norm(self) -> Tensor:
-        return next(tensor for tensor in self.body if tensor.name == "output_norm.weight")
-
-    @property
-    def tensors(self) -> list[Tensor]:
-        return [self.embedding, *self.body, *([] if self.tied else [self.head])]
+_SOFT_CAPS = ("attn_logit_softcapping", "final_logit_softcapping")
+# Phi-4-mini names code of its own, and has these fields for it. With these values they do nothing.
+_PHI_NEUTRAL = {
+    "full_attn_mod": 1,
+    "interpolate_factor": 1,
+    "lm_head_bias": False,
+    "mlp_bias": False,
+}
+_STATE_LAYERS = {"convolution": lfm2.state_layers, "delta_net": qwen35.state_layers}
+_FAMILIES = FAMILIES | NOT_EXPORTED_YET
+_ARCHITECTURES = {kind: name for name, family in _FAMILIES.items() for kind in family.model_types}
 
 
 def describe(values: dict[str, Any]) -> Architecture:
     """The architecture that a config.json states, or a refusal by name."""
+    values = qwen35.text_config(values)
     model_type = values.get("model_type")
     if model_type == granite4.MODEL_TYPE:
         architecture = describe(granite4.as_granite(values))
@@ -92,7 +53,7 @@ def describe(values: dict[str, Any]) -> Architecture:
             "Convert the original BF16, F16 or F32 model."
         )
     name = _ARCHITECTURES[model_type]
-    family = FAMILIES[name]
+    family = _FAMILIES[name]
     if not family.rope:
         renamed = {own: values[usual] for usual, own in _GPT2_NAMES.items() if usual in values}
         values = {key: value for key, value in values.items() if key not in _GPT2_NAMES} | renamed
@@ -101,6 +62,13 @@ def describe(values: dict[str, Any]) -> Architecture:
     config.require("is_causal", True)
     config.require("use_bidirectional_attention", False)
     architecture = _rotary(name, family, config) if family.rope else _gpt2(config)
+    if name == "lfm2":
+        architecture.body = list(map(lfm2.with_own_names, architecture.body))
+    elif name == "qwen35":
+        architecture.left_out = qwen35.LEFT_OUT
+    elif name == "phi3":
+        for key, neutral in _PHI_NEUTRAL.items():
+            config.require(key, neutral)
     _account_for_the_rest(config, model_type)
     architecture.notices = config.notices
     return architecture
@@ -137,15 +105,6 @@ def _from_shared_mlp(tensor: Tensor) -> Tensor:
     return tensor
 
 
-def _module(
-    name: str, source: str, *shape: int, bias: bool = False, transposed: bool = False, pair: int = 0
-) -> list[Tensor]:
-    tensors = [Tensor(f"{name}.weight", f"{source}.weight", shape, transposed, pair)]
-    if bias:
-        tensors.append(Tensor(f"{name}.bias", f"{source}.bias", shape[:1], paired_heads=pair))
-    return tensors
-
-
 def _rotary(name: str, family: Family, config: Config) -> Architecture:
     """Llama and its descendants: RMS norms, RoPE, grouped queries and a gated MLP."""
     if family.gelu:
@@ -153,9 +112,9 @@ def _rotary(name: str, family: Family, config: Config) -> Architecture:
         config.require("hidden_act", *_TANH_GELUS, "gelu")  # a leftover, which nothing reads
     else:
         config.require("hidden_act", "silu", "swish")
-    config.require("attn_logit_softcapping", None)
-    config.require("final_logit_softcapping", None)
-    width, hidden = config.count("hidden_size"), config.count("intermediate_size")
+    width = config.count("hidden_size")
+    hidden = lfm2.mlp_width(config) if name == "lfm2" else config.count("intermediate_size")
+    epsilon = config.number("norm_eps" if name == "lfm2" else "rms_norm_eps", 1e-6)
     layers = config.count("num_hidden_layers", most=_MOST_LAYERS)
     heads = config.count("num_attention_heads")
     kv_heads = config.count("num_key_value_heads", heads)
@@ -166,34 +125,55 @@ def _rotary(name: str, family: Family, config: Config) -> Architecture:
             "The KV heads must divide the heads, and RoPE needs an even size. Correct "
             "num_attention_heads, num_key_value_heads or head_dim."
         )
-    positions, divisors = position_keys(config, family, layers, size)
-    if name != "llama" and divisors:
+    context = config.count("max_position_embeddings", 2048)
+    positions, tables = position_keys(config, family, layers, size, context)
+    if name != "llama" and "rope_freqs.weight" in tables:
         raise ZynqlmError(
             f"A {name} GGUF can't say the RoPE scaling 'llama3'. Use a model without it."
         )
 
     keys: dict[str, Any] = {
         "block_count": layers,
-        "context_length": config.count("max_position_embeddings", 2048),
+        "context_length": context,
         "embedding_length": width,
         "feed_forward_length": hidden,
         "attention.head_count": heads,
         "attention.head_count_kv": kv_heads,
         "attention.key_length": size,
         "attention.value_length": size,
-        "attention.layer_norm_rms_epsilon": config.number("rms_norm_eps", 1e-6),
+        "attention.layer_norm_rms_epsilon": epsilon,
         **positions,
         **_scales(family, config, size),
+        **_soft_caps(family, config),
     }
-    body = [tensor for layer in range(layers) for tensor in _layer(layer, family, config, keys)]
-    body += _module("output_norm", "norm", width)
-    body = [replace(t, offset=family.norm_offset) if "norm." in t.name else t for t in body]
-    if divisors:
-        body.append(Tensor("rope_freqs.weight", "", (size // 2,), values=divisors))
-    [embedding] = _module(
-        "token_embd", "embed_tokens", config.count("vocab_size", most=_MOST_TOKENS), width
-    )
-    return Architecture(name, keys, config.flag("tie_word_embeddings"), embedding, body)
+    states = StateLayers([False] * layers, {}, [])
+    if family.state_layers:
+        states = _STATE_LAYERS[family.state_layers](config, keys)
+    attention, mlp = _attention(family, config, keys), _mlp(family, config, keys)
+    norm = _norm(family, "attn_norm", "input_layernorm", width)
+    body = [
+        in_layer(layer, tensor)
+        for layer, has_state in enumerate(states.flags)
+        for tensor in (norm, *(states.tensors if has_state else attention), *mlp)
+    ]
+    body.append(_norm(family, family.final_norm, "norm", width))
+    body += [Tensor(name, "", (len(values),), values=values) for name, values in tables.items()]
+    rows = config.count("vocab_size", most=_MOST_TOKENS)
+    [embedding] = module("token_embd", "embed_tokens", rows, width)
+    tied = config.flag("tie_word_embeddings")
+    if name == "lfm2":
+        tied = config.flag("tie_embedding", tied)
+    return Architecture(name, keys | states.keys, tied, embedding, body)
+
+
+def _soft_caps(family: Family, config: Config) -> dict[str, float]:
+    if not family.soft_caps:
+        for key in _SOFT_CAPS:
+            config.require(key, None)
+        return {}
+    if without := [key for key in _SOFT_CAPS if config.is_null(key)]:
+        config.notices.append(f"llama.cpp can't run this model, whose {without[0]} is null")
+    return {key: 0.0 if key in without else config.number(key) for key in _SOFT_CAPS}
 
 
 def _scales(family: Family, config: Config, head_size: int) -> dict[str, float]:
@@ -207,40 +187,48 @@ def _scales(family: Family, config: Config, head_size: int) -> dict[str, float]:
     return {"attention.scale": divisor**-0.5}
 
 
-def _layer(number: int, family: Family, config: Config, keys: dict[str, Any]) -> list[Tensor]:
-    width, hidden = keys["embedding_length"], keys["feed_forward_length"]
-    heads, size = keys["attention.head_count"], keys["attention.key_length"]
-    kv_heads = keys["attention.head_count_kv"]
-    attention_bias, mlp_bias = (
-        key in config.defaults and config.flag(key) for key in ("attention_bias", "mlp_bias")
-    )
+def _norm(family: Family, name: str, source: str, size: int) -> Tensor:
+    return Tensor(f"{name}.weight", f"{source}.weight", (size,), offset=family.norm_offset)
+
+
+def _attention(family: Family, config: Config, keys: dict[str, Any]) -> list[Tensor]:
+    width, size = keys["embedding_length"], keys["attention.key_length"]
+    heads, kv_heads = keys["attention.head_count"], keys["attention.head_count_kv"]
+    bias = "attention_bias" in config.defaults and config.flag("attention_bias")
     if "attention_bias" not in config.defaults and not family.qkv_bias:
         config.require("attention_bias", False)
+    counts = {"q": 2 * heads if family.attention_gate else heads, "k": kv_heads, "v": kv_heads}
+    if family.fused:
+        counts = {"qkv": sum(counts.values())}
     tensors: list[Tensor] = []
-
-    def add(name: str, source: str, *shape: int, bias: bool = False, pair: int = 0) -> None:
-        names = f"blk.{number}.{name}", f"layers.{number}.{source}"
-        tensors.extend(_module(*names, *shape, bias=bias, pair=pair))
-
-    add("attn_norm", "input_layernorm", width)
-    for part, count in (("q", heads), ("k", kv_heads), ("v", kv_heads)):
+    for part, count in counts.items():
         # transformers always rotates halves, so a GGUF that rotates neighbours has other rows.
         pair = 0 if family.rope_halves or part == "v" else count
         names = f"attn_{part}", f"self_attn.{part}_proj"
-        add(*names, count * size, width, bias=family.qkv_bias or attention_bias, pair=pair)
+        tensors += module(*names, count * size, width, bias=family.qkv_bias or bias, pair=pair)
     for part in "qk" if family.head_norms else "":
-        add(f"attn_{part}_norm", f"self_attn.{part}_norm", size)
-    add("attn_output", "self_attn.o_proj", width, heads * size, bias=attention_bias)
+        tensors.append(_norm(family, f"attn_{part}_norm", f"self_attn.{part}_norm", size))
+    return tensors + module("attn_output", "self_attn.o_proj", width, heads * size, bias=bias)
+
+
+def _mlp(family: Family, config: Config, keys: dict[str, Any]) -> list[Tensor]:
+    """With the norms that follow attention."""
+    width, hidden = keys["embedding_length"], keys["feed_forward_length"]
+    bias = "mlp_bias" in config.defaults and config.flag("mlp_bias")
+    norms = {family.mlp_norm: "post_attention_layernorm"}
     if family.post_norms:
-        add("post_attention_norm", "post_attention_layernorm", width)
-        add("ffn_norm", "pre_feedforward_layernorm", width)
-        add("post_ffw_norm", "post_feedforward_layernorm", width)
+        norms = {
+            "post_attention_norm": "post_attention_layernorm",
+            "ffn_norm": "pre_feedforward_layernorm",
+            "post_ffw_norm": "post_feedforward_layernorm",
+        }
+    tensors = [_norm(family, name, source, width) for name, source in norms.items()]
+    if family.fused:
+        tensors += module("ffn_up", "mlp.gate_up_proj", 2 * hidden, width)
     else:
-        add("ffn_norm", "post_attention_layernorm", width)
-    for part in ("gate", "up", "down"):
-        shape = (width, hidden) if part == "down" else (hidden, width)
-        add(f"ffn_{part}", f"mlp.{part}_proj", *shape, bias=mlp_bias)
-    return tensors
+        for part in ("gate", "up"):
+            tensors += module(f"ffn_{part}", f"mlp.{part}_proj", hidden, width, bias=bias)
+    return tensors + module("ffn_down", "mlp.down_proj", width, hidden, bias=bias)
 
 
 def _gpt2(config: Config) -> Architecture:
@@ -255,7 +243,7 @@ def _gpt2(config: Config) -> Architecture:
             f"config.json's n_head, {heads}, must divide n_embd, {width}. Correct it."
         )
 
-    body = _module("position_embd", "wpe", context, width)
+    body = module("position_embd", "wpe", context, width)
     for layer in range(layers):
         for name, source, *shape in (
             ("attn_norm", "ln_1", width),
@@ -266,8 +254,8 @@ def _gpt2(config: Config) -> Architecture:
             ("ffn_down", "mlp.c_proj", width, hidden),
         ):
             names = f"blk.{layer}.{name}", f"h.{layer}.{source}"
-            body += _module(*names, *shape, bias=True, transposed=True)
-    body += _module("output_norm", "ln_f", width, bias=True)
+            body += module(*names, *shape, bias=True, transposed=True)
+    body += module("output_norm", "ln_f", width, bias=True)
 
     keys: dict[str, Any] = {
         "block_count": layers,
@@ -277,5 +265,5 @@ def _gpt2(config: Config) -> Architecture:
         "attention.head_count": heads,
         "attention.layer_norm_epsilon": config.number("layer_norm_epsilon", 1e-5),
     }
-    [embedding] = _module("token_embd", "wte", config.count("vocab_size", most=_MOST_TOKENS), width)
+    [embedding] = module("token_embd", "wte", config.count("vocab_size", most=_MOST_TOKENS), width)
     return Architecture("gpt2", keys, config.flag("tie_word_embeddings", True), embedding, body)

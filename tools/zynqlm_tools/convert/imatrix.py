@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from zynqlm_tools.convert import recipes
-from zynqlm_tools.convert.families import Tensor
+from zynqlm_tools.convert.architecture import Tensor
 from zynqlm_tools.convert.fitting import Floats, Inputs
 from zynqlm_tools.errors import ZynqlmError
 from zynqlm_tools.gguf_file import GgufFile

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from gguf import GGML_QUANT_SIZES
 from gguf import GGMLQuantizationType as Type
 
-from zynqlm_tools.convert.families import Architecture, Tensor
+from zynqlm_tools.convert.architecture import Architecture, Tensor
 from zynqlm_tools.errors import ZynqlmError
 from zynqlm_tools.export.blocks import BLOCK_TYPES
 
@@ -30,6 +30,8 @@ _IN_BLOCKS_OF_32 = {
     Type.Q6_K: Type.Q8_0,
     Type.IQ4_XS: Type.IQ4_NL,
 }
+_TABLES = ("position_embd.weight", ".shortconv.conv.weight", ".ssm_conv1d.weight")
+_MAKE_VALUES = (".attn_v.weight", ".attn_qkv.weight", ".attn_qkv_gate.weight")
 _TENSOR_TYPES = {kind.name: kind for kind in (*BLOCK_TYPES, Type.F16, Type.BF16, Type.F32)}
 
 
@@ -64,8 +66,8 @@ def checked(recipe: str) -> str:
 
 
 def is_matrix(tensor: Tensor) -> bool:
-    """Vectors and the position table are not; they stay F32."""
-    return len(tensor.shape) == 2 and tensor.name != "position_embd.weight"
+    """Vectors, the position table and a convolution's taps are not; they stay F32."""
+    return len(tensor.shape) == 2 and not tensor.name.endswith(_TABLES)
 
 
 def choose_type(recipe: str, model: Architecture, tensor: Tensor, imatrix: bool = False) -> Type:
@@ -121,10 +123,13 @@ def _wanted_type(recipe: str, model: Architecture, tensor: Tensor, imatrix: bool
     if not tensor.name.startswith("blk."):
         return main
 
-    _, number, role, _ = tensor.name.split(".")
+    _, number, role, *_ = tensor.name.split(".")
     layer, layers = int(number), int(model.keys["block_count"])
+    if makes_values := tensor.name.endswith(_MAKE_VALUES):
+        # Only the layers that have such a matrix count, and a convolution has none.
+        counted = [int(t.name.split(".")[1]) for t in model.body if t.name.endswith(_MAKE_VALUES)]
+        layer, layers = sorted(counted).index(layer), len(counted)
     eighth = layers // 8
-    makes_values = role in ("attn_v", "attn_qkv")
     if recipe.endswith("_M") and (makes_values or role == "ffn_down"):
         at_an_end = layer < eighth or layer >= 7 * layers // 8
         if at_an_end or (layer - eighth) % 3 == 2:

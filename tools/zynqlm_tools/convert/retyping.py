@@ -8,7 +8,7 @@ import numpy as np
 from gguf import GGML_QUANT_VERSION, Keys
 from gguf import GGMLQuantizationType as Type
 
-from zynqlm_tools.convert.families import Architecture, Tensor
+from zynqlm_tools.convert.architecture import Architecture, Tensor
 from zynqlm_tools.convert.quantize import Bytes, Floats
 from zynqlm_tools.errors import ZynqlmError
 from zynqlm_tools.export.model import read_model

@@ -10,14 +10,15 @@ import numpy as np
 
 from zynqlm_tools import hub, shell
 from zynqlm_tools.convert import checkpoint
-from zynqlm_tools.convert.families import Tensor, describe
+from zynqlm_tools.convert.architecture import Tensor
+from zynqlm_tools.convert.families import describe
 from zynqlm_tools.convert.quantize import Floats
 from zynqlm_tools.convert.vocabulary import SETTINGS_FILES, text_metadata
 from zynqlm_tools.errors import ZynqlmError
 
 _WEIGHTS_AT_ONCE = 1 << 20
 _LARGEST_WEIGHT = float(np.finfo(np.float16).max)  # block scales are f16 too
-_WRAPPER = re.compile(r"^(model|transformer)\.")
+_WRAPPER = re.compile(r"^(model(\.language_model)?|transformer)\.")
 # Causal masks and RoPE frequencies that old versions of transformers saved. They are not learned.
 _BUFFER = re.compile(r"\.(attn\.bias|attn\.masked_bias|rotary_emb\.inv_freq)$")
 _MERGE = (
@@ -35,6 +36,7 @@ class SourceModel:
             _WRAPPER.sub("", name): tensor
             for name, tensor in checkpoint.stored_tensors(folder).items()
             if not _BUFFER.search(name)
+            if not _WRAPPER.sub("", name).startswith(self.architecture.left_out)
         }
         self._settle_head()
         self._check_tensors(folder)
@@ -66,19 +68,21 @@ class SourceModel:
         pieces: Iterable[Floats] = (
             stored.rows(skipped + first, min(step, tensor.shape[0] - first)) for first in starts
         )
-        if tensor.transposed or tensor.paired_heads:
+        if tensor.transposed or tensor.paired_heads or tensor.tiling:
             whole = stored.rows().T if tensor.transposed else stored.rows()
             if tensor.paired_heads:
                 halves = whole.reshape(tensor.paired_heads, 2, -1, *tensor.shape[1:])
                 whole = halves.swapaxes(1, 2).reshape(tensor.shape)
+            if tiling := tensor.tiling:
+                whole = whole.take(tiling.order(whole.shape[tiling.axis]), tiling.axis)
             pieces = (np.ascontiguousarray(whole[first : first + step]) for first in starts)
-        for rows in pieces:
+        for rows in map(tensor.from_source, pieces):
             if not (largest := np.abs(rows).max()) <= _LARGEST_WEIGHT:
                 raise ZynqlmError(
                     f"{stored.name} in {stored.path} holds a weight of {largest}, beyond what a "
                     "GGUF block can. It is damaged or its training diverged: use another."
                 )
-            yield rows + np.float32(tensor.offset) if tensor.offset else rows
+            yield rows
 
     def _settle_head(self) -> None:
         """A tied matrix may be saved under either name or both. Two that differ are not tied."""

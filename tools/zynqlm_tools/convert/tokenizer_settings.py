@@ -14,12 +14,27 @@ _END = "<|endoftext|>"
 _CLASS_TOKENS = {
     "GPT2": {"bos": _END, "eos": _END, "unk": _END},
     "Qwen2": {"eos": _END, "unk": _END, "pad": _END},
+    "Qwen3_5": {"eos": _END, "unk": _END, "pad": _END},
     "Llama": {"bos": "<s>", "eos": "</s>", "unk": "<unk>"},
     "Gemma": {role: f"<{role}>" for role in ("bos", "eos", "unk", "pad", "mask")},
 }
-_USUAL_CLASS = {"gpt2": "GPT2", "qwen2": "Qwen2", "qwen3": "Qwen2", "gemma3_text": "Gemma"}
+_USUAL_CLASS = {
+    "gpt2": "GPT2",
+    "qwen2": "Qwen2",
+    "qwen3": "Qwen2",
+    "gemma2": "Gemma",
+    "gemma3_text": "Gemma",
+    "qwen3_5_text": "Qwen3_5",
+}
 # For these model types, transformers goes by the type, whichever class the files name.
-_FIXED_CLASS = {"qwen2": "Qwen2", "mistral": "", "granite": "", "granitemoehybrid": ""}
+_FIXED_CLASS = {
+    "qwen2": "Qwen2",
+    "mistral": "",
+    "granite": "",
+    "granitemoehybrid": "",
+    "phi3": "",
+    "qwen3_5": "Qwen3_5",
+}
 
 
 class TokenizerSettings:

@@ -8,7 +8,7 @@ from typing import Any
 from gguf import Keys, TokenType
 from tokenizers import AddedToken
 
-from zynqlm_tools.convert import loaded_tokenizer, sample_check
+from zynqlm_tools.convert import loaded_tokenizer, qwen35, sample_check
 from zynqlm_tools.convert.chat_template import TOOL_USE_FILE, template_metadata
 from zynqlm_tools.convert.generation_config import GenerationConfig
 from zynqlm_tools.convert.loaded_tokenizer import LoadedTokenizer
@@ -51,6 +51,7 @@ def text_metadata(
     """The keys that turn text into ids and back, for an embedding with `rows` rows. What would
     give other ids or tokens than in transformers is refused."""
     notices = [] if notices is None else notices
+    config = qwen35.text_config(config)
     try:
         settings = TokenizerSettings(folder, config)
         loaded = loaded_tokenizer.load(folder, settings)

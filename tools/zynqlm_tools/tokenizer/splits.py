@@ -72,7 +72,7 @@ _ALIASES = {
     **dict.fromkeys(["starcoder", "refact", "codeshell", "command-r", "minerva-7b"], _SMOLLM),
     "deepseek-r1-qwen": _QWEN2,
     **dict.fromkeys(["stablelm2", "megrez"], replace(_QWEN2, nfc=False)),
-    **dict.fromkeys(["llama3", "llama-v3"], _LLAMA),
+    **dict.fromkeys(["llama3", "llama-v3", "lfm2"], _LLAMA),
     "dbrx": replace(_LLAMA, whole_tokens=False, adds_bos=False),
     # llama.cpp's converter gives this name to Llama 3's own vocabulary whenever no BOS is added,
     # as in SmolLM3. That vocabulary was trained with whole tokens, though llama.cpp merges them.

@@ -1,5 +1,7 @@
-"""Lays out a case for the sequencer: weights, a KV cache, and a program for each start."""
+"""Lays out a case for the sequencer: weights, a KV cache, states, and a program for each start."""
 
+import functools
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,19 +9,20 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from zynqlm.cases import checks, programs, tolerances
-from zynqlm.cases.case import Case, Place, Start
+from zynqlm.cases.case import Access, Case, Place, Start
 from zynqlm.cases.kv_cache import KvCache
 from zynqlm.cases.memory import MemoryBuilder, beats
 from zynqlm.cases.programs import FLOAT_BYTES, ZL
+from zynqlm.cases.state import LayerState, has_state
 from zynqlm_tools.export.packing import BEAT, PORTS
 from zynqlm_tools.plan import cache_span
 
 _WEIGHTS_ALIGNMENT = 64 // BEAT
-_CACHED = (ZL.ZL_OP_QKV_ROPE, ZL.ZL_OP_ATTENTION)
+CACHED = (ZL.ZL_OP_QKV_ROPE, ZL.ZL_OP_ATTENTION)
 
 
 class CaseBuilder:
-    """`descriptors` are all that any start will use; they size the cache."""
+    """`descriptors` are all that any start will use; they size the cache and the states."""
 
     def __init__(
         self,
@@ -36,7 +39,10 @@ class CaseBuilder:
         self._histories: list[tuple[Any, Any, NDArray[Any]]] = []
         self._history_length: dict[tuple[int, int], int] = {}  # by cache and layer
         self._later_tokens: dict[int, Sequence[int]] = {}
-        users = [d for d in descriptors if d.opcode in _CACHED]
+        self._operations = functools.reduce(operator.or_, map(programs.operations, descriptors), 0)
+        self._state_beats = max((LayerState(d).end for d in descriptors if has_state(d)), default=0)
+        self._state_contents: list[tuple[LayerState, int, NDArray[np.float32]]] = []
+        users = [d for d in descriptors if d.opcode in CACHED]
         sizes = [(d.layer + 1) * d.kv_heads * cache_span(d.head_size, context) for d in users]
         stride = max(sizes, default=0)
         self._common = ZL.ZlProgram(
@@ -65,6 +71,22 @@ class CaseBuilder:
         rows = np.stack([keys, values], axis=1).reshape(shape).astype(np.float64)
         self._histories.append((owner, descriptor, rows))
         self._history_length[owner.cache, descriptor.layer] = len(keys)
+
+    def another_state(self) -> int:
+        """The address of a state, for `fill_state` and `states`."""
+        return self.memory.reserve(self._state_beats * BEAT) if self._state_beats else 0
+
+    def fill_state(self, d: Any, address: int, matrices: ArrayLike, inputs: ArrayLike) -> None:
+        part = LayerState(d)
+        self._state_contents.append((part, address, part.in_memory_order(matrices, inputs)))
+
+    def states(self, before: int, *after: int) -> Any:
+        """The ZlStates of a pass, from addresses; None if no descriptor has a state."""
+        if not self._state_beats:
+            return None
+        base = min(before, *after) - 1  # so that no offset is 0
+        beats = max(before, *after) + self._state_beats - base
+        return ZL.ZlStates(base, beats, before - base, after=tuple(at - base for at in after))
 
     def program(
         self,
@@ -103,24 +125,34 @@ class CaseBuilder:
             setattr(program, name, value)
         return program
 
-    def start(self, program: Any, descriptors: Sequence[Any], label: str = "") -> Start:
+    def start(
+        self, program: Any, descriptors: Sequence[Any], label: str = "", states: Any = None
+    ) -> Start:
         """Adds a start that must succeed. With a trace, it must follow the arithmetic."""
-        start = self.failing_start(program, descriptors, ZL.ZL_OK, len(descriptors) - 1, label)
+        last = len(descriptors) - 1
+        start = self.failing_start(program, descriptors, ZL.ZL_OK, last, label, states)
         if program.trace:
             address = start.arguments[ZL.ZL_REG_PROGRAM]
             start.checks.append(checks.follows_arithmetic(address, self._first_layer))
-        for d in descriptors:
+        layers = programs.layer_numbers(descriptors, self._first_layer)
+        for d, layer in zip(descriptors, layers, strict=True):
             known = min(self._history_length.get((program.cache, d.layer), 0), program.position)
             if d.opcode == ZL.ZL_OP_QKV_ROPE and known:
-                place = Place("qkv_rope", "earlier_exponents", self._first_layer + d.layer)
+                place = Place("qkv_rope", "earlier_exponents", layer)
                 start.checks.append(checks.keeps_cache(KvCache(program, d), known, place))
         return start
 
     def failing_start(
-        self, program: Any, accepted: Sequence[Any], status: int, progress: int, label: str
+        self,
+        program: Any,
+        accepted: Sequence[Any],
+        status: int,
+        progress: int,
+        label: str,
+        states: Any = None,
     ) -> Start:
         """Adds a start that may touch only what the `accepted` descriptors name."""
-        address = self.memory.place(bytes(program))
+        address = self.memory.place(bytes(program) + bytes(states or b""))
         results: dict[int, int] = {
             ZL.ZL_REG_STATUS: int(status),
             ZL.ZL_REG_PROGRESS: progress,
@@ -129,8 +161,13 @@ class CaseBuilder:
         }
         later_tokens = self._later_tokens.get(program.more_tokens, ())
         allowed = programs.allowed(address, program, accepted, later_tokens)
-        self.starts.append(Start({ZL.ZL_REG_PROGRAM: address}, allowed, [], results, label))
-        return self.starts[-1]
+        start = Start({ZL.ZL_REG_PROGRAM: address}, allowed, [], results, label)
+        if states:
+            accesses = [*programs.state_accesses(program, accepted, states)]
+            allowed += [Access(address + programs.PROGRAM_BEATS, programs.STATES_BEATS), *accesses]
+            start.carried = [access for access in accesses if access.writing]
+        self.starts.append(start)
+        return start
 
     def case(self) -> Case:
         memory = self.memory.build()
@@ -138,4 +175,6 @@ class CaseBuilder:
             if len(rows):
                 balanced = rows * programs.balance(memory, owner, d)[1]
                 KvCache(owner, d).write(memory, 0, *tolerances.cache_rows(balanced))
-        return Case(memory, self.starts, self._types)
+        for part, address, values in self._state_contents:
+            part.stored(memory, address)[:] = values
+        return Case(memory, self.starts, self._types, operations=self._operations)

@@ -88,7 +88,10 @@ def compare(
 
 
 Check = Callable[[Memory, Memory], Sequence[Comparison]]
-"""Judges the memory after a start, given the memory before the case's first start."""
+"""Judges the memory after a start, given the memory before the case's first start.
+
+What earlier starts have `carried` is as they left it.
+"""
 
 
 @dataclass
@@ -100,6 +103,7 @@ class Start:
     checks: list[Check] = field(default_factory=list)
     results: dict[int, int] = field(default_factory=dict)
     label: str = ""
+    carried: list[Access] = field(default_factory=list)  # states, which a later start overwrites
 
 
 @dataclass
@@ -111,6 +115,7 @@ class Case:
     types: str = ""
     # Relative errors for the report's picture, from the final memory.
     drift: Callable[[Memory], dict[Place, float]] | None = None
+    operations: int = 0  # the ZlOperations that a build must have
 
     @property
     def moved_bytes(self) -> int:

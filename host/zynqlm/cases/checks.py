@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 
 from zynqlm.cases import tolerances
 from zynqlm.cases.case import Check, Comparison, Place, compare
-from zynqlm.cases.expectation import Expectation, Expected, Stored
+from zynqlm.cases.expectation import Expectation, Expected, Remembered, Stored
 from zynqlm.cases.kv_cache import KvCache
 from zynqlm.cases.memory import Memory
-from zynqlm.cases.programs import KERNELS, ZL, Slot, float_beats, slots, traced
+from zynqlm.cases.programs import KERNELS, ZL, Slot, float_beats, layer_numbers, slots, traced
 from zynqlm.cases.shapes import Axes
+from zynqlm.cases.state import LayerState, has_state
 
 ARITHMETIC = "arithmetic"
 GOLDEN = "golden"
@@ -34,6 +35,8 @@ def follows_arithmetic(address: int, first_layer: int = 0) -> Check:
         ]
         for stored in wanted.stored:
             found += _cached(stored, after)
+        for remembered in wanted.remembered:
+            found += _in_the_state(remembered, after)
         for slot in slots(wanted.program) if wanted.descriptors[-1].opcode == _HEAD_PAGE else ():
             if slot.has_head:
                 found += _ranking(slot, wanted.descriptors[-1], wanted.ranked_rows, after)
@@ -97,8 +100,8 @@ def same_as_alone(slot: Slot, alone: Any, descriptors: Sequence[Any]) -> Check:
 
     def check(_: Memory, after: Memory) -> list[Comparison]:
         found, offset = [], 0
-        for d in slot.running(descriptors):
-            layer = None if d.opcode in (ZL.ZL_OP_EMBED, _HEAD_PAGE) else d.layer
+        running = slot.running(descriptors)
+        for d, layer in zip(running, layer_numbers(running), strict=True):
             regions = []
             for name, size in traced(d).items():
                 regions.append((name, size, slot.trace + offset, single.trace + offset))
@@ -110,6 +113,23 @@ def same_as_alone(slot: Slot, alone: Any, descriptors: Sequence[Any]) -> Check:
                 place = Place(KERNELS[d.opcode], name, layer)
                 got, wanted = (after.view(address, size, np.uint32) for address in addresses)
                 axes = Axes.of(name, slot.position, d.head_size)
+                found.append(compare(place, "the bits of the position alone", got, wanted, 0, axes))
+        return found
+
+    return check
+
+
+def same_state(slot: Slot, address: int, alone: int, descriptors: Sequence[Any]) -> Check:
+    """A position of a pass left the bits of the state that it left alone."""
+
+    def check(_: Memory, after: Memory) -> list[Comparison]:
+        found = []
+        for d, layer in zip(descriptors, layer_numbers(descriptors), strict=True):
+            if has_state(d):
+                got, wanted = (
+                    LayerState(d).stored(after, at).view("<u4") for at in (address, alone)
+                )
+                place, axes = Place(KERNELS[d.opcode], "state", layer), Axes(slot.position)
                 found.append(compare(place, "the bits of the position alone", got, wanted, 0, axes))
         return found
 
@@ -160,6 +180,20 @@ def _cached(stored: Stored, after: Memory) -> list[Comparison]:
     return [
         compare(stored.place, ARITHMETIC, rows[-1], wanted, axes=Axes(position, rows.shape[-1])),
         compare(place, ARITHMETIC, exponents[-1], wanted_exponents, axes=Axes(position)),
+    ]
+
+
+def _in_the_state(wanted: Remembered, after: Memory) -> list[Comparison]:
+    d, position = wanted.descriptor, wanted.slot.position
+    matrices, inputs = LayerState(d).read(after, wanted.address)
+    parts = [
+        (wanted.place._replace(tensor="conv_state"), inputs, wanted.inputs, Axes(position)),
+        (wanted.place, matrices, wanted.matrices, Axes(position, d.head_size**2)),
+    ]
+    return [
+        compare(place, ARITHMETIC, got, estimate.value, estimate.bound, axes)
+        for place, got, estimate, axes in parts
+        if got.size
     ]
 
 

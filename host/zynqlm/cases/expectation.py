@@ -7,6 +7,7 @@ hold against the golden.
 """
 
 import dataclasses
+import functools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from zynqlm.cases.case import Place
 from zynqlm.cases.kv_cache import KvCache, window_start
 from zynqlm.cases.memory import Memory
 from zynqlm.cases.programs import KERNELS, ZL, Slot, balance, float_beats
+from zynqlm.cases.state import LayerState
 from zynqlm.cases.tolerances import Estimate, Reals
 from zynqlm_tools.export import packing
 from zynqlm_tools.export.blocks import ggml_type, records
@@ -51,6 +53,18 @@ class Stored:
     descriptor: Any
 
 
+@dataclasses.dataclass(frozen=True)
+class Remembered:
+    """A layer's part of the state at `address`, as a position leaves it."""
+
+    place: Place
+    matrices: Estimate
+    inputs: Estimate
+    slot: Slot
+    descriptor: Any
+    address: int
+
+
 class _Input(NamedTuple):
     """What a matrix gets, and what its rows are then multiplied by."""
 
@@ -70,8 +84,11 @@ class Expectation:
         self.program, self.descriptors = programs.read_program(before, address)
         self.tensors: list[Expected] = []
         self.stored: list[Stored] = []
+        self.remembered: list[Remembered] = []
         self.ranked_rows: list[int] = []
-        self._before, self._after, self._first_layer = before, after, first_layer
+        self._before, self._after, self._address = before, after, address
+        self._layers = programs.layer_numbers(self.descriptors, first_layer)
+        self._states: dict[int, tuple[Estimate, Estimate]] = {}  # the latest, by layer
         self._latest: dict[str, Estimate] = {}
         self._logits: list[Estimate] = []
         self._in_pass: dict[int, list[Estimate]] = {}  # K and V so far, by layer
@@ -85,10 +102,12 @@ class Expectation:
         at = slot.input(self.descriptors[0])
         for name, size in programs.inputs(self.descriptors[0]).items() if at else ():
             self._latest[name] = Estimate.exact(self._before.view(at, size))
+            self._y = name  # the last input, where the program starts with a gated output
             at += float_beats(size)
-        for descriptor in slot.running(self.descriptors):
-            self._d = descriptor
-            getattr(self, f"_{KERNELS[self._d.opcode]}")()
+        for d, layer in zip(self.descriptors, self._layers, strict=True):
+            if slot.running([d]):
+                self._d, self._layer = d, layer
+                getattr(self, f"_{KERNELS[d.opcode]}")()
         if slot.has_head and self._d.opcode == ZL.ZL_OP_LM_HEAD:
             total = tolerances.log_sum_exp(Estimate.joined(self._logits))
             self._output("log_sum_exp", total, slot.outcome, ZL.ZlOutcome.log_sum_exp.offset // 4)
@@ -138,10 +157,48 @@ class Expectation:
         shared = np.arange(d.heads) // (d.heads // d.kv_heads)
         scale = d.score_scale or d.head_size**-0.5
         context = Estimate.joined(
-            tolerances.attend(queries[head], both[:, 0, kv], both[:, 1, kv], steps[:, 1, kv], scale)
+            tolerances.attend(
+                queries[head], both[:, 0, kv], both[:, 1, kv], steps[:, 1, kv], scale, d.soft_cap
+            )
             for head, kv in enumerate(shared)
         )
+        if d.matrix[1].rows:
+            context = tolerances.multiply(tolerances.sigmoid(self._gate()), context)
         self._project(d.matrix[0], self._stage("context", context), "attn_out", "residual")
+
+    def _short_conv(self) -> None:
+        d, h = self._d, self._norm("attn_norm")
+        no_matrices, earlier = self._state_before()
+        b, x = (self._linear(matrix, h) for matrix in d.matrix[:2])
+        convolved, inputs = self._convolve(earlier, tolerances.multiply(x, b))
+        self._stage("conv_out", convolved)
+        self._remember(no_matrices, inputs)
+
+    def _delta_net(self) -> None:
+        d, h = self._d, self._norm("attn_norm")
+        matrices, earlier = self._state_before()
+        qkv, alpha, beta = (self._linear(matrix, h) for matrix in d.matrix)
+        convolved, inputs = self._convolve(earlier, qkv)
+        heads = self._stage("conv_out", self._silu(convolved)).reshape(-1, d.head_size)
+        shared = np.arange(d.heads) % d.kv_heads
+        q = tolerances.unit_length(heads[shared], d.epsilon, d.head_size**-0.5)
+        k = tolerances.unit_length(heads[d.kv_heads + shared], d.epsilon, 1)
+        beta = self._stage("beta", tolerances.sigmoid(beta))
+        rates = self._vector(d.positions, programs.convolution_values(d))[-d.heads :]
+        decay = self._stage("decay", tolerances.decay(alpha, rates))
+        matrices, recalled = tolerances.delta_rule(matrices, q, k, heads[-d.heads :], beta, decay)
+        self._stage("recalled", recalled.reshape(-1))
+        self._remember(matrices, inputs)
+
+    def _gated_output(self) -> None:
+        d, gate = self._d, self._gate()
+        y = self._latest[self._y]
+        if d.q_norm:
+            weight = self._vector(d.q_norm, d.head_size)
+            y = tolerances.norm(y.reshape(d.heads, -1), weight, d.epsilon, centred=False)
+            gate = self._silu(gate)
+        context = self._stage("context", tolerances.multiply(gate, y.reshape(-1)))
+        self._project(d.matrix[0], context, "attn_out", "residual")
 
     def _mlp(self) -> None:
         d = self._d
@@ -163,23 +220,62 @@ class Expectation:
             self.ranked_rows, self._logits = [], []
         page = range(d.first_row, d.first_row + d.row_count)
         logits = self._product(head, page, self._head_input)
+        logits = tolerances.soft_cap(logits, d.soft_cap) if d.soft_cap else logits
         self._logits.append(self._output("logits", logits, self._slot.logits(d), d.first_row))
         self.ranked_rows += page
 
     def _activated(self, x: Estimate) -> Estimate:
         return tolerances.activate(x, self._d.flags, for_the_golden=not self._after)
 
+    def _silu(self, x: Estimate) -> Estimate:
+        return tolerances.activate(x, 0, for_the_golden=not self._after)
+
+    def _gate(self) -> Estimate:
+        return self._stage("attn_gate", self._linear(self._d.matrix[1], self._norm(None)))
+
+    def _convolve(self, earlier: Estimate, fresh: Estimate) -> tuple[Estimate, Estimate]:
+        """The convolution, and the inputs that the next position needs."""
+        inputs = Estimate.joined([earlier, self._stage("conv_in", fresh)[None]])
+        taps = self._vector(self._d.positions, inputs.value.size).reshape(inputs.value.shape)
+        return tolerances.convolve(taps, inputs), inputs[1:]
+
+    @functools.cached_property
+    def states(self) -> Any:
+        """The ZlStates of a program that has them."""
+        return self._before.record(self._address + programs.PROGRAM_BEATS, ZL.ZlStates)
+
+    def _state_before(self) -> tuple[Estimate, Estimate]:
+        if self._slot.index:
+            return self._states[self._d.layer]
+        return self._read_state(self._before, self.states.address + self.states.before)
+
+    def _read_state(self, memory: Memory, address: int) -> tuple[Estimate, Estimate]:
+        matrices, inputs = LayerState(self._d).read(memory, address)
+        return Estimate.exact(matrices), Estimate.exact(inputs)
+
+    def _remember(self, matrices: Estimate, inputs: Estimate) -> None:
+        """A state that a later position overwrites can't be seen, so its errors are carried."""
+        d, slot = self._d, self._slot
+        self._states[d.layer] = matrices, inputs
+        self._y = [*programs.traced(d)][-1]
+        if slot.keeps_its_state(self.states):
+            at = self.states.address + self.states.after[slot.index]
+            self.remembered.append(Remembered(self._place("state"), matrices, inputs, slot, d, at))
+            if self._after:
+                self._states[d.layer] = self._read_state(self._after, at)
+
     def _fresh(self) -> Estimate:
         both = Estimate.joined([self._latest["k_rope"], self._latest["v"]])
         factors = balance(self._before, self.program, self._d)[1]
         return both.reshape(1, *factors.shape).scaled(factors)
 
-    def _norm(self, name: str, scale: float = 0) -> _Input:
-        """Traces the norm. Its matrices get it times `scale`, in which 0 stands for 1."""
+    def _norm(self, name: str | None, scale: float = 0) -> _Input:
+        """Traces the norm if it has a name. Its matrices get it times `scale`; 0 stands for 1."""
         d, x = self._d, self._latest["input"]
         weight, centred = self._vector(d.norm_weight, d.width), d.flags & ZL.ZL_FLAG_LAYER_NORM
         operands = x, weight, d.epsilon, bool(centred)
-        normed = self._stage(name, self._biased(tolerances.norm(*operands), d.norm_bias))
+        normed = self._biased(tolerances.norm(*operands), d.norm_bias)
+        normed = self._stage(name, normed) if name else normed
         if d.norm_bias or not tolerances.defers_gain():
             return _Input(normed, Estimate.exact([scale]) if scale else None)
         return _Input(*tolerances.deferred_norm(*operands, scale or 1, self._after is not None))
@@ -241,9 +337,7 @@ class Expectation:
         return Estimate.exact(expected.found_in(self._after)) if self._after else estimate
 
     def _place(self, tensor: str) -> Place:
-        in_layer = self._d.opcode not in (ZL.ZL_OP_EMBED, ZL.ZL_OP_LM_HEAD)
-        layer = self._first_layer + self._d.layer if in_layer else None
-        return Place(KERNELS[self._d.opcode], tensor, layer)
+        return Place(KERNELS[self._d.opcode], tensor, self._layer)
 
 
 def port_streams(

@@ -11,6 +11,7 @@ import numpy as np
 from zynqlm.cases.case import Access
 from zynqlm.cases.kv_cache import KvCache
 from zynqlm.cases.memory import Memory, beats
+from zynqlm.cases.state import LayerState, has_state, offset_before
 from zynqlm.cases.tolerances import Reals
 from zynqlm_tools import layout
 from zynqlm_tools.export.blocks import ggml_type
@@ -24,7 +25,12 @@ KERNELS: dict[int, str] = {
     ZL.ZL_OP_ATTENTION: "attention",
     ZL.ZL_OP_MLP: "mlp",
     ZL.ZL_OP_LM_HEAD: "lm_head_topk",
+    ZL.ZL_OP_SHORT_CONV: "short_conv",
+    ZL.ZL_OP_DELTA_NET: "delta_net",
+    ZL.ZL_OP_GATED_OUTPUT: "gated_output",
 }
+PROGRAM_BEATS = beats(ctypes.sizeof(ZL.ZlProgram))
+STATES_BEATS = beats(ctypes.sizeof(ZL.ZlStates))
 DESCRIPTOR_BEATS = beats(ctypes.sizeof(ZL.ZlDescriptor))
 OUTCOME_BEATS = beats(ctypes.sizeof(ZL.ZlOutcome))
 FLOAT_BYTES = 4
@@ -46,6 +52,25 @@ def read_program(memory: Memory, address: int) -> tuple[Any, list[Any]]:
     return program, [memory.record(place, ZL.ZlDescriptor) for place in places]
 
 
+def layer_numbers(descriptors: Sequence[Any], first_layer: int = 0) -> list[int | None]:
+    """Each descriptor's layer of the model. Its own `layer` counts only those of its kind."""
+    in_layer = [d.opcode not in (ZL.ZL_OP_EMBED, ZL.ZL_OP_LM_HEAD) for d in descriptors]
+    first = first_layer + next((d.layer for d in itertools.compress(descriptors, in_layer)), 0)
+    numbers = itertools.accumulate((d.opcode == ZL.ZL_OP_MLP for d in descriptors), initial=first)
+    return [number if has_one else None for has_one, number in zip(in_layer, numbers, strict=False)]
+
+
+def operations(d: Any) -> int:
+    """The ZlOperations that a descriptor needs."""
+    needed: int = ZL.ZL_WITH_SOFT_CAP if d.soft_cap else 0
+    is_gated_output = d.opcode == ZL.ZL_OP_GATED_OUTPUT
+    if d.opcode == ZL.ZL_OP_SHORT_CONV or (is_gated_output and not d.q_norm):
+        needed |= ZL.ZL_WITH_SHORT_CONV
+    elif d.opcode == ZL.ZL_OP_DELTA_NET or "attn_gate" in traced(d):
+        needed |= ZL.ZL_WITH_DELTA_NET
+    return int(needed)
+
+
 def type_names(descriptors: Sequence[Any]) -> str:
     names = (ggml_type(matrix.type).name for d in descriptors for matrix in used_matrices(d))
     return " ".join(dict.fromkeys(names))
@@ -57,7 +82,14 @@ def inputs(d: Any) -> dict[str, int]:
     if d.opcode == ZL.ZL_OP_ATTENTION:
         kv = d.kv_heads * d.head_size
         sizes |= {"q_rope": d.heads * d.head_size, "k_rope": kv, "v": kv}
+    elif d.opcode == ZL.ZL_OP_GATED_OUTPUT:
+        sizes["recalled" if d.q_norm else "conv_out"] = d.matrix[0].columns
     return sizes
+
+
+def convolution_values(d: Any) -> int:
+    """At the `positions` of a descriptor with a state: the taps, then DeltaNet's rates."""
+    return int(d.window * d.matrix[0].rows + d.heads * (d.opcode == ZL.ZL_OP_DELTA_NET))
 
 
 def traced(d: Any) -> dict[str, int]:
@@ -68,8 +100,15 @@ def traced(d: Any) -> dict[str, int]:
             return {"embedding": width}
         case ZL.ZL_OP_QKV_ROPE:
             return {"attn_norm": width, "q": q, "k": kv, "v": kv, "q_rope": q, "k_rope": kv}
-        case ZL.ZL_OP_ATTENTION:
-            return {"context": q, "attn_out": width, "residual": width}
+        case ZL.ZL_OP_ATTENTION | ZL.ZL_OP_GATED_OUTPUT:
+            gate = {"attn_gate": d.matrix[1].rows} if d.matrix[1].rows else {}
+            return gate | {"context": d.matrix[0].columns, "attn_out": width, "residual": width}
+        case ZL.ZL_OP_SHORT_CONV | ZL.ZL_OP_DELTA_NET:
+            channels = dict.fromkeys(("conv_in", "conv_out"), d.matrix[0].rows)
+            recurrence = {"beta": d.heads, "decay": d.heads, "recalled": q}
+            return {"attn_norm": width, **channels} | (
+                recurrence if d.opcode == ZL.ZL_OP_DELTA_NET else {}
+            )
         case ZL.ZL_OP_MLP:
             names = ("gate", "up", "mid") if d.flags & ZL.ZL_FLAG_GATED else ("up", "mid")
             inner = dict.fromkeys(names, d.matrix[2].columns)
@@ -125,6 +164,11 @@ class Slot:
         table = self.program.more_positions + 1 if d.flags & ZL.ZL_FLAG_SECOND_ROPE else 0
         return self._part(self.program.rope + table * row, row)
 
+    def keeps_its_state(self, states: Any) -> bool:
+        """Whether no later position of the pass writes over the state that this one leaves."""
+        later = states.after[self.index + 1 : self.program.more_positions + 1]
+        return states.after[self.index] not in later
+
     def running(self, descriptors: Sequence[Any]) -> list[Any]:
         return [d for d in descriptors if self.has_head or d.opcode != ZL.ZL_OP_LM_HEAD]
 
@@ -140,7 +184,7 @@ def allowed(
     address: int, program: Any, descriptors: Sequence[Any], more_tokens: Sequence[int] = ()
 ) -> list[Access]:
     """All that the program at `address` has a reason to touch, if these descriptors run."""
-    accesses = [Access(address, beats(ctypes.sizeof(ZL.ZlProgram)))]
+    accesses = [Access(address, PROGRAM_BEATS)]
     if not descriptors:
         return accesses
     accesses.append(Access(program.descriptors, len(descriptors) * DESCRIPTOR_BEATS))
@@ -157,6 +201,13 @@ def allowed(
     return accesses
 
 
+def state_accesses(program: Any, descriptors: Sequence[Any], states: Any) -> Iterator[Access]:
+    for part in map(LayerState, filter(has_state, descriptors)):
+        for slot in slots(program):
+            yield part.access(states.address + offset_before(states, slot.index))
+            yield part.access(states.address + states.after[slot.index], writing=True)
+
+
 def balance(memory: Memory, program: Any, d: Any) -> tuple[Reals, Reals]:
     """The factors on Q [head, value], and on K and V [K or V, KV head, value]."""
     factors = np.ones((d.heads + 2 * d.kv_heads, d.head_size))
@@ -170,6 +221,7 @@ def _vectors(program: Any, d: Any) -> Iterator[Access]:
     vectors = [(d.norm_weight, d.width), (d.norm_bias, d.width), (d.post_norm, d.width)]
     vectors += [(d.q_norm, d.head_size), (d.k_norm, d.head_size)]
     vectors.append((d.balance, (d.heads + d.kv_heads) * d.head_size))
+    vectors += [(d.positions, convolution_values(d))] if has_state(d) else []
     vectors += [(matrix.bias, matrix.rows) for matrix in d.matrix]
     yield from (Access(program.weights + at, float_beats(size)) for at, size in vectors if at)
 
@@ -200,7 +252,7 @@ def _of_one_position(slot: Slot, token: int, descriptors: Sequence[Any]) -> Iter
     for d in running:
         if d.flags & ZL.ZL_FLAG_ROPE:
             yield Access(slot.rope(d), float_beats(d.head_size))
-        if d.positions:
+        if d.opcode == ZL.ZL_OP_EMBED and d.positions:
             row = float_beats(d.width)
             yield Access(program.weights + d.positions + slot.position * row, row)
         if d.opcode == ZL.ZL_OP_EMBED and token < d.matrix[0].rows:

@@ -12,6 +12,7 @@ the bounds count those roundings too.
 """
 
 import contextlib
+import functools
 from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -92,7 +93,10 @@ class Estimate:
     def reshape(self, *shape: int) -> "Estimate":
         return Estimate(*(part.reshape(shape) for part in (self.value, self.limit, self.noise)))
 
-    def scaled(self, powers_of_two: Reals) -> "Estimate":
+    def __neg__(self) -> "Estimate":
+        return Estimate(-self.value, self.limit, self.noise)
+
+    def scaled(self, powers_of_two: Reals | float) -> "Estimate":
         return Estimate(*(part * powers_of_two for part in (self.value, self.limit, self.noise)))
 
     @property
@@ -263,9 +267,9 @@ def activate(x: Estimate, flags: int, for_the_golden: bool) -> Estimate:
     gelu = flags & layout.load("program").ZL_FLAG_GELU
     linear, cubic = (np.sqrt(8 / np.pi), 0.044715) if gelu else (1.0, 0.0)
     inner = linear * x.value * (1 + cubic * x.value**2)
-    sigmoid, rest = np.exp(-np.logaddexp(0, -inner)), np.exp(-np.logaddexp(0, inner))
-    value = x.value * sigmoid
-    slope = np.abs(sigmoid + value * rest * linear * (1 + 3 * cubic * x.value**2))
+    passed, rest = _logistic(inner), _logistic(-inner)
+    value = x.value * passed
+    slope = np.abs(passed + value * rest * linear * (1 + 3 * cubic * x.value**2))
     slope += x.bound  # it changes by less than 1 for each unit of x
     # The argument of 2^x has 2 roundings for SiLU and 7 for GELU, constants included.
     decay_limit = POW2 + (7 if gelu else 2) * ROUNDING * np.abs(inner)
@@ -275,23 +279,92 @@ def activate(x: Estimate, flags: int, for_the_golden: bool) -> Estimate:
     return _rounded(value, limit, slope * x.noise, roundings=2)
 
 
+def _logistic(x: Reals) -> Reals:
+    return np.exp(-np.logaddexp(0, -x))
+
+
+def sigmoid(x: Estimate, argument_roundings: int = 2) -> Estimate:
+    """1 / (1 + 2^(x * -log2(e))). The argument's roundings include the constant's."""
+    value, nearest = _logistic(x.value), np.maximum(np.abs(x.value) - x.bound, 0)
+    slope = _logistic(nearest) * _logistic(-nearest)  # the steepest within x's bound
+    limit = slope * (x.limit + POW2 + argument_roundings * ROUNDING * np.abs(x.value))
+    return _rounded(value, limit, slope * x.noise, roundings=2)
+
+
+def soft_cap(x: Estimate, cap: float) -> Estimate:
+    """cap tanh(x / cap), which the kernels take as 2 cap sigmoid(2 x / cap) - cap."""
+    # The argument has a quotient too. A score's 2 cap has log2(e) and a product.
+    shifted = sigmoid(x.scaled(2 / cap), argument_roundings=3).scaled(2 * cap)
+    limit = shifted.limit + 2 * ROUNDING * shifted.value
+    return _rounded(cap * np.tanh(x.value / cap), limit, shifted.noise)
+
+
+def convolve(taps: Reals, inputs: Estimate) -> Estimate:
+    """Both are [position, channel], and are added up from the oldest position on."""
+    terms = multiply(Estimate.exact(taps), inputs)
+    return functools.reduce(add, (terms[tap] for tap in range(len(taps))))
+
+
+def unit_length(heads: Estimate, epsilon: float, scale: float) -> Estimate:
+    """scale x / sqrt(sum of the squares + epsilon): no more roundings than an RMS norm has."""
+    size = heads.value.shape[-1]
+    return norm(heads, np.full(size, scale / np.sqrt(size)), epsilon / size, centred=False)
+
+
+def decay(a: Estimate, rates: Reals) -> Estimate:
+    """e^(rate softplus(a)), where softplus(a) = max(a, 0) + 2 atanh(1 / (1 + 2 e^|a|))."""
+    size = np.abs(a.value)
+    # 2^x of an argument with two constants, a sum and a product; then a sum and a quotient. Up to
+    # 1/3, atanh magnifies that by less than 9/8. Its series is cut off, and has three roundings.
+    tail = 9 / 8 * (POW2 + (4 * (size + np.log(2)) + 2) * ROUNDING) + 4 * ROUNDING
+    slope = _logistic(a.value + a.bound)
+    limit = slope * a.limit + tail * np.logaddexp(0, -size) + 2 * FLUSHED
+    softplus = _rounded(np.logaddexp(0, a.value), limit, slope * a.noise)
+    g = multiply(Estimate.exact(rates), softplus)
+    argument_limit = g.limit + 2 * ROUNDING * np.abs(g.value)
+    most = np.exp(g.value + argument_limit + SIGMAS * g.noise)
+    return _rounded(np.exp(g.value), most * (argument_limit + POW2), most * g.noise)
+
+
+def _over_keys(first: Estimate, vector: Estimate, matrices: Estimate) -> Estimate:
+    """first + vector . matrices for each head, added up in the order of the keys."""
+    terms = multiply(vector[..., None], matrices)
+    partial = first.value[:, None] + np.cumsum(terms.value, axis=1)
+    limit = first.limit + (terms.limit + ROUNDING * np.abs(partial) + FLUSHED).sum(axis=1)
+    # An update gives a whole column the noise of one value, so noise adds up as if in step.
+    return Estimate(partial[:, -1], limit, first.noise + terms.noise.sum(axis=1))
+
+
+def delta_rule(
+    state: Estimate, q: Estimate, k: Estimate, v: Estimate, beta: Estimate, decay: Estimate
+) -> tuple[Estimate, Estimate]:
+    """The next state [head, key, value], and what q recalls from it."""
+    faded = multiply(decay[:, None, None], state)
+    surprise = _over_keys(v, -k, faded)
+    state = add(faded, multiply(multiply(beta[:, None], k)[..., None], surprise[:, None]))
+    return state, _over_keys(Estimate.exact(np.zeros_like(v.value)), q, state)
+
+
 def attend(
-    query: Estimate, keys: Estimate, values: Estimate, steps: Reals, score_scale: float
+    query: Estimate, keys: Estimate, values: Estimate, steps: Reals, score_scale: float, cap: float
 ) -> Estimate:
     """One head's context from K and V [position, size]; `steps` are the V rows' int16 steps."""
     root = 1 / abs(score_scale)
     scores = keys.value @ query.value * score_scale
-    weights = np.exp(scores - scores.max())
-    weights /= weights.sum()
-    context = weights @ values.value
-
     query_limit = query.limit + 2.0 ** scale_exponents(query.value, QUERY_BITS)
     query_limit += _float_sum(len(query.value) + 1) * np.abs(query.value)
     score_limit = (np.abs(keys.value) @ query_limit + keys.limit @ np.abs(query.value)) / root
     # A conversion and a product; and in the factor a root, a division, log2(e) and a product.
-    score_limit += (5 if _ON_CPU.get() else 6) * ROUNDING * np.abs(scores) + POW2
-    score_limit += _float_sum(1) * (scores.max() - scores)
+    score_limit += (5 if _ON_CPU.get() else 6) * ROUNDING * np.abs(scores)
     score_noise = np.sqrt(keys.value**2 @ query.noise**2 + keys.noise**2 @ query.value**2) / root
+    if cap:
+        capped = soft_cap(Estimate(scores, score_limit, score_noise), cap)
+        scores, score_limit, score_noise = capped.value, capped.limit, capped.noise
+    score_limit += POW2 + _float_sum(1) * (scores.max() - scores)
+
+    weights = np.exp(scores - scores.max())
+    weights /= weights.sum()
+    context = weights @ values.value
     # The softmax's weights are whole numbers of a unit that follows the largest weight x step.
     unit = (weights * steps).max() * 2.0**-SOFTMAX_WEIGHT_BITS
     whole_units = (np.abs(values.value) / steps[:, None] / 2 + 1).sum(axis=0)

@@ -40,6 +40,8 @@ def judge(
         if each.failure and each.place not in named:
             named.add(each.place)
             result.failures.append(each.failure + during(start))
+    for address, beats, *_ in start.carried:
+        before.view(address, beats, "V16")[:] = after.view(address, beats, "V16")
     return True
 
 

@@ -13,6 +13,7 @@ from zynqlm.cases import programs
 from zynqlm.cases.case import Start
 from zynqlm.cases.memory import Memory
 from zynqlm.cases.programs import ZL
+from zynqlm.cases.state import has_state
 from zynqlm.csim.judging import BenchError
 from zynqlm.csim.tasks import Task
 from zynqlm.virtual import rtl
@@ -20,6 +21,7 @@ from zynqlm_tools.boards import BoardSpec
 
 _LATENCY, _BYTES_PER_CYCLE = 9, 128.0
 _FIXED_CYCLES, _CYCLES_A_BEAT = 1_000_000, 100  # a start that takes longer will never end
+_SHOW_UNTRACED = {ZL.ZL_OP_QKV_ROPE, ZL.ZL_OP_SHORT_CONV, ZL.ZL_OP_DELTA_NET, ZL.ZL_OP_LM_HEAD}
 
 
 class Engine(Protocol):
@@ -61,7 +63,7 @@ class Twins:
     def _run_untraced(self, start: Start, address: int) -> None:
         """A trace takes the fused walks apart, so what shows without one is compared too."""
         program, descriptors = programs.read_program(self._memory, address)
-        shows = {ZL.ZL_OP_QKV_ROPE, ZL.ZL_OP_LM_HEAD} & {d.opcode for d in descriptors}
+        shows = _SHOW_UNTRACED & {d.opcode for d in descriptors}
         if program.trace and shows:
             before = self._memory.data.copy()
             program.trace = 0
@@ -123,6 +125,12 @@ class Twins:
                         return f"{name}[{value - first}] of {where}"
                     first += size
         regions = {name: getattr(program, name) for name in ("cache", "logits", "outcome")}
+        if any(map(has_state, descriptors)):
+            states = self._memory.record(address + programs.PROGRAM_BEATS, ZL.ZlStates)
+            for slot in programs.slots(program):
+                name = f"state after position {slot.position}"
+                if slot.keeps_its_state(states):
+                    regions[name] = states.address + states.after[slot.index]
         below = {name: at for name, at in regions.items() if 0 < at * rtl.BEAT <= 4 * value}
         name = max(below, key=below.__getitem__, default="memory")
         return f"word {value - below.get(name, 0) * rtl.BEAT // 4} of the {name}"

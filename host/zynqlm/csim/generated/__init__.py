@@ -1,19 +1,22 @@
 """The catalogue of generated cases. A case's name is its seed."""
 
 import dataclasses
-import enum
 import functools
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
-from zynqlm.cases.case import Case
 from zynqlm.cases.programs import ZL, read_program
-from zynqlm.csim.generated import errors_in_a_pass, kernels, limits, malformed, passes
+from zynqlm.csim.generated import (
+    errors_in_a_pass,
+    hybrid_catalogue,
+    kernels,
+    limits,
+    malformed,
+    passes,
+)
 from zynqlm.csim.generated.kernels import PAIRED, SECOND_ROPE, Input
 from zynqlm.csim.generated.passes import Pass
+from zynqlm.csim.generated.seeding import seeded
 from zynqlm.csim.generated.weights import Scales, narrowest
 from zynqlm.csim.tasks import Machine, Task
 from zynqlm_tools.boards import BoardSpec, load_board
@@ -43,14 +46,14 @@ def tasks(board: BoardSpec | str | None = None) -> list[Task]:
     alone = [*_engine(most), *_embed(), *_qkv_rope(most), *_attention(most), *_mlp(most), *_head()]
     # A pass runs five times, so Python's slow memory model gets only the whole tokens.
     quick = [dataclasses.replace(task, machine=Machine.CPP_MEMORY) for task in _passes(most)]
-    return [*alone, *_programs(most), *quick, *_passes_of_tokens()]
+    return [*alone, *_programs(most), *quick, *_passes_of_tokens(), *hybrid_catalogue.tasks(most)]
 
 
 def cpu_tasks() -> list[Task]:
     """For the cpu engine, which has no limits of a build and no use for top_scale."""
     most = load_board().changed(**_LIMITS)
     shared = [task for task in tasks(most) if not task.name.startswith((_BAD_SCALE, _REGISTERS))]
-    return [*shared, _task("malformed/outside-ddr", limits.outside_ddr)]
+    return [*shared, seeded("malformed/outside-ddr", limits.outside_ddr)]
 
 
 def is_beyond(task: Task, board: BoardSpec | str | None) -> bool:
@@ -64,22 +67,12 @@ def is_beyond(task: Task, board: BoardSpec | str | None) -> bool:
         d.width > most.max_width
         or d.head_size > most.max_head_size
         or d.heads * d.head_size > most.max_query_width
+        or (d.opcode == ZL.ZL_OP_SHORT_CONV and d.width > most.max_query_width)
+        or (d.opcode == ZL.ZL_OP_GATED_OUTPUT and d.matrix[0].columns > most.max_query_width)
         or (d.opcode == ZL.ZL_OP_MLP and d.matrix[2].columns > most.max_hidden)
         for address in addresses
         for d in read_program(case.memory, address)[1]
     )
-
-
-def _task(name: str, make: Callable[..., Case], **parameters: Any) -> Task:
-    # A layout's enums are made at run time, and don't pickle.
-    parameters = {
-        key: int(v) if isinstance(v, enum.IntEnum) else v for key, v in parameters.items()
-    }
-    return Task.without_model(name, functools.partial(_seeded, name, make, parameters))
-
-
-def _seeded(name: str, make: Callable[..., Case], parameters: dict[str, Any]) -> Case:
-    return make(np.random.default_rng(zlib.crc32(name.encode())), **parameters)
 
 
 def _whole(columns: int, kind: str) -> int:
@@ -96,7 +89,7 @@ def _engine(most: BoardSpec) -> Iterator[Task]:
     for index, kind in enumerate(_TYPES):
         # Two super-blocks, or an odd number of blocks. No row count divides by the ports.
         columns = 96 if narrowest(kind) < 96 else 512
-        case = functools.partial(_task, make=kernels.matvec, kind=kind, columns=columns)
+        case = functools.partial(seeded, make=kernels.matvec, kind=kind, columns=columns)
         few = (1, 2, 3, 5, 13, 30, 31, 27, 6, 17)[index]
         yield case(f"engine/{kind}-random-bytes", scales=Scales.ANY, rows=33 + index // 3)
         yield case(f"engine/{kind}-extreme-scales", scales=Scales.EXTREME, rows=31)
@@ -107,7 +100,7 @@ def _engine(most: BoardSpec) -> Iterator[Task]:
 
 
 def _embed() -> Iterator[Task]:
-    case = functools.partial(_task, make=kernels.embed, width=32, positions=0)
+    case = functools.partial(seeded, make=kernels.embed, width=32, positions=0)
     yield case("embed/every-slot", rows=67, tokens=[*range(0, 32, 3), 32, 66])
     yield case("embed/learned-positions", rows=9, width=96, tokens=[8, 0], positions=5)
     yield case("embed/scaled", rows=9, tokens=[3, 4], positions=5, output_scale=-25.3)
@@ -116,7 +109,7 @@ def _embed() -> Iterator[Task]:
 
 
 def _qkv_rope(most: BoardSpec) -> Iterator[Task]:
-    case = functools.partial(_task, make=kernels.qkv_rope)
+    case = functools.partial(seeded, make=kernels.qkv_rope)
     for types in (_TYPES[:3], _TYPES[3:6], _TYPES[5:8], _TYPES[7:]):
         width = max(map(narrowest, types))
         yield case(f"qkv_rope/{'-'.join(types)}", types=types, width=width, heads=2, kv_heads=1)
@@ -139,7 +132,7 @@ def _qkv_rope(most: BoardSpec) -> Iterator[Task]:
 
 
 def _attention(most: BoardSpec) -> Iterator[Task]:
-    case = functools.partial(_task, make=kernels.attention)
+    case = functools.partial(seeded, make=kernels.attention)
     yield case("attention/page-and-chunk-edges", positions=(0, 1, 31, 32, 33, 63, 64, 65), layer=0)
     yield case("attention/groups-of-7", kind="Q5_0", heads=14, head_size=64)
     yield case("attention/no-groups", kind="Q6_K", heads=8, kv_heads=8, head_size=32)
@@ -171,7 +164,7 @@ def _attention(most: BoardSpec) -> Iterator[Task]:
 
 
 def _mlp(most: BoardSpec) -> Iterator[Task]:
-    case = functools.partial(_task, make=kernels.mlp)
+    case = functools.partial(seeded, make=kernels.mlp)
     yield case("mlp/paired", types=["Q5_0", "Q5_0", "Q4_K"], width=32, hidden=256, bias=1)
     yield case("mlp/zeros-and-outliers", inputs=_ROUGH, width=32)
     separate: dict[str, Any] = {"types": ["Q4_1", "Q8_0", "Q5_1"], "flags": ZL.ZL_FLAG_GATED}
@@ -199,7 +192,7 @@ def _widest_mlp(most: BoardSpec) -> dict[str, Any]:
 
 
 def _head() -> Iterator[Task]:
-    case = functools.partial(_task, make=kernels.head)
+    case = functools.partial(seeded, make=kernels.head)
     yield case("lm_head_topk/k-of-1-and-64", rows=301)
     yield case("lm_head_topk/ties", distinct_rows=7, page_starts=(0, 100, 290))
     yield case("lm_head_topk/all-tied", values=Input.ZERO)
@@ -215,7 +208,7 @@ def _head() -> Iterator[Task]:
     # Where an engine may cut a long head into slices.
     edges = [*(1 << power for power in range(5, 15)), ZL.ZL_MAX_HIDDEN, 2 * ZL.ZL_MAX_HIDDEN]
     winners = [row for edge in edges for row in (edge - 1, edge)]
-    yield _task(
+    yield seeded(
         "lm_head_topk/slice-edges", kernels.head_with_winners, rows=edges[-1] + 9, winners=winners
     )
     most = ZL.ZL_MAX_DESCRIPTORS
@@ -223,47 +216,47 @@ def _head() -> Iterator[Task]:
 
 
 def _programs(most: BoardSpec) -> Iterator[Task]:
-    yield _task("token/back-to-back", kernels.tokens)
-    yield _task("token/gpt2", kernels.tokens, gpt2=True, count=2)
-    yield _task(
+    yield seeded("token/back-to-back", kernels.tokens)
+    yield seeded("token/gpt2", kernels.tokens, gpt2=True, count=2)
+    yield seeded(
         "token/most-fetches", kernels.tokens, kv_heads=ZL.ZL_MAX_KV_HEADS, count=2, layers=1
     )
-    yield _task("token/gemma", kernels.tokens, window=2)
-    yield _task(HIGH_DDR_CASE, kernels.tokens, origin=_HIGH_DDR, count=2, layers=1)
+    yield seeded("token/gemma", kernels.tokens, window=2)
+    yield seeded(HIGH_DDR_CASE, kernels.tokens, origin=_HIGH_DDR, count=2, layers=1)
     for status in malformed.FAULTS:
         name = ZL.ZlStatus(status).name.removeprefix("ZL_").lower().replace("_", "-")
-        yield _task(f"malformed/{name}", malformed.refused, status=status)
-    yield _task(_BAD_SCALE, malformed.damaged_scales)
-    yield _task("malformed/not-finite", malformed.not_finite)
-    yield _task("malformed/no-program", malformed.no_program)
-    yield _task("malformed/no-power", malformed.no_power)
-    yield _task("malformed/post-norm-overflows", malformed.post_norm_overflows)
-    yield _task("malformed/infinite-logit", malformed.infinite_logit)
-    yield _task("malformed/beyond-a-table", malformed.beyond_a_table)
-    yield _task("malformed/every-flag", malformed.every_flag)
-    yield _task(_REGISTERS, limits.registers, most=most)
-    yield _task("malformed/last-address", limits.last_address)
-    yield _task("malformed/just-too-large", limits.shapes, most=most)
-    yield dataclasses.replace(_task("malformed/ends", limits.ends), machine=Machine.CPP_MEMORY)
+        yield seeded(f"malformed/{name}", malformed.refused, status=status)
+    yield seeded(_BAD_SCALE, malformed.damaged_scales)
+    yield seeded("malformed/not-finite", malformed.not_finite)
+    yield seeded("malformed/no-program", malformed.no_program)
+    yield seeded("malformed/no-power", malformed.no_power)
+    yield seeded("malformed/post-norm-overflows", malformed.post_norm_overflows)
+    yield seeded("malformed/infinite-logit", malformed.infinite_logit)
+    yield seeded("malformed/beyond-a-table", malformed.beyond_a_table)
+    yield seeded("malformed/every-flag", malformed.every_flag)
+    yield seeded(_REGISTERS, limits.registers, most=most)
+    yield seeded("malformed/last-address", limits.last_address)
+    yield seeded("malformed/just-too-large", limits.shapes, most=most)
+    yield dataclasses.replace(seeded("malformed/ends", limits.ends), machine=Machine.CPP_MEMORY)
 
 
 def _passes(most: BoardSpec) -> Iterator[Task]:
     full = [Pass(3)]
     for kind in _TYPES:
         shape = {"kind": kind, "rows": 37, "columns": 96, "values": Input.UNEVEN}
-        yield _task(f"engine/{kind}-pass", passes.head, passes=[Pass(0, 3), Pass(0)], **shape)
+        yield seeded(f"engine/{kind}-pass", passes.head, passes=[Pass(0, 3), Pass(0)], **shape)
     widest = {"kind": "Q8_0", "rows": 33, "columns": most.max_width}
-    yield _task("engine/pass-largest-width", passes.head, passes=full, **widest)
+    yield seeded("engine/pass-largest-width", passes.head, passes=full, **widest)
 
     for errors in ("norms", "rows", "attention", "headless"):
-        yield _task(f"malformed/pass-{errors}", getattr(errors_in_a_pass, errors))
-    yield _task("malformed/pass-tokens", errors_in_a_pass.tokens, status=ZL.ZL_BAD_POSITION)
-    yield _task(f"{_BAD_SCALE}-in-a-pass", errors_in_a_pass.tokens, status=ZL.ZL_BAD_SCALE)
+        yield seeded(f"malformed/pass-{errors}", getattr(errors_in_a_pass, errors))
+    yield seeded("malformed/pass-tokens", errors_in_a_pass.tokens, status=ZL.ZL_BAD_POSITION)
+    yield seeded(f"{_BAD_SCALE}-in-a-pass", errors_in_a_pass.tokens, status=ZL.ZL_BAD_SCALE)
 
-    yield _task("embed/pass", passes.embed, kind="Q4_K", output_scale=16)
-    yield _task("embed/pass-learned-positions", passes.embed, kind="IQ4_NL", positions=6)
+    yield seeded("embed/pass", passes.embed, kind="Q4_K", output_scale=16)
+    yield seeded("embed/pass-learned-positions", passes.embed, kind="IQ4_NL", positions=6)
 
-    case = functools.partial(_task, make=passes.qkv_rope)
+    case = functools.partial(seeded, make=passes.qkv_rope)
     edges = [Pass(6), Pass(29), Pass(30), Pass(31), Pass(32, 2)]
     yield case("qkv_rope/pass", bias=1, head_norms=True, balanced=True)
     yield case("qkv_rope/pass-page-edges", passes=edges, width=32, heads=2)
@@ -277,7 +270,7 @@ def _passes(most: BoardSpec) -> Iterator[Task]:
     yield small("qkv_rope/pass-most-heads", passes=full, **_MOST_HEADS)
     yield small("qkv_rope/pass-largest-heads", passes=full, flags=SECOND_ROPE, **heads)
 
-    case = functools.partial(_task, make=passes.attention)
+    case = functools.partial(seeded, make=passes.attention)
     yield case("attention/pass", balanced=True, head_size=40)
     yield case("attention/pass-page-edges", passes=edges[1:], layer=0)
     chunks = [Pass(61), Pass(62), Pass(63), Pass(64, 2), Pass(126, 3)]
@@ -296,7 +289,7 @@ def _passes(most: BoardSpec) -> Iterator[Task]:
         yield small(f"attention/pass-full-round-of-{size}", passes=full, heads=9, head_size=size)
     yield small("attention/pass-largest-heads", passes=full, **heads)
 
-    case = functools.partial(_task, make=passes.mlp)
+    case = functools.partial(seeded, make=passes.mlp)
     yield case("mlp/pass", bias=1)
     yield case("mlp/pass-separate-gate", flags=ZL.ZL_FLAG_GATED, hidden=288, bias=1, passes=full)
     yield case("mlp/pass-gelu-and-post-norm", flags=_GPT2, post_norm=True, output_scale=0.22)
@@ -304,7 +297,7 @@ def _passes(most: BoardSpec) -> Iterator[Task]:
     yield case("mlp/pass-wide-and-scaled", width=most.max_width, hidden=32, output_scale=3)
     yield case("mlp/pass-largest-hidden", passes=full, **_widest_mlp(most))
 
-    case = functools.partial(_task, make=passes.head)
+    case = functools.partial(seeded, make=passes.head)
     yield case("lm_head_topk/pass", output_scale=0.125)
     yield case("lm_head_topk/pass-pages", page_starts=(0, 1, 35, 64), top_k=7, token_count=70)
     headless = [Pass(0, 2, 1), Pass(0, 3, 1), Pass(0, 4, 2), Pass(0, 4, 3)]
@@ -313,9 +306,11 @@ def _passes(most: BoardSpec) -> Iterator[Task]:
 
 
 def _passes_of_tokens() -> Iterator[Task]:
-    case = functools.partial(_task, make=passes.tokens)
+    case = functools.partial(seeded, make=passes.tokens)
     yield case("token/pass", passes=[Pass(30, 4, 1)], layers=2)
     yield case("token/pass-gpt2", passes=[Pass(61, 3, 2)], gpt2=True)
     yield case("token/pass-gemma", passes=[Pass(62, 4, 3)], layers=2, window=31)
     yield case("token/pass-without-a-head", passes=[Pass(0, 2)], head=False)
-    yield _task("token/pass-after-rejected-guesses", passes.rejected_guesses)
+    yield seeded(
+        "token/pass-after-rejected-guesses", passes.rejected_guesses, model=kernels.model, layers=1
+    )

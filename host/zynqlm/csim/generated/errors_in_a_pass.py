@@ -14,7 +14,8 @@ from zynqlm.cases import programs
 from zynqlm.cases.builder import CaseBuilder
 from zynqlm.cases.case import Case
 from zynqlm.cases.programs import ZL
-from zynqlm.csim.generated import kernels
+from zynqlm.cases.state import has_state
+from zynqlm.csim.generated import hybrid, kernels, passes
 from zynqlm.csim.generated.weights import Matrix, Weights
 
 _WIDTH, _HEAD_SIZE = 32, 8
@@ -48,8 +49,7 @@ def rows(random: Generator) -> Case:
     weights, traps = Weights(random), list[Trap]()
 
     def trap(name: str, d: Any, size: float) -> None:
-        d.norm_weight = weights.vector(np.full(_WIDTH, size))
-        traps.append((name, d, _setting(slice(None), 1)))
+        traps.append(_overflow(weights, name, d, size))
 
     def qkv(tensor: str, row: int, head_norms: bool = False) -> Any:
         counts = {"q": 4 * _HEAD_SIZE, "k": 2 * _HEAD_SIZE, "v": 2 * _HEAD_SIZE}
@@ -79,6 +79,70 @@ def attention(random: Generator) -> Case:
     traps = [(name, d, _setting(end - 1, np.inf)) for name, end in [*ends.items()][1:]]
     values = slice(-d.kv_heads * d.head_size, None)
     return _crossed(weights, [*traps, ("the post-norm", d, _setting(values, 1e25))])
+
+
+def short_conv(random: Generator) -> Case:
+    """An input that isn't finite, a product that overflows, and a gate that does."""
+    weights = Weights(random)
+    plain = hybrid.short_conv_descriptor(weights, layer=0)
+    traps = [(f"{x} into the convolution", plain, _setting(5, x)) for x in (np.nan, 1e30)]
+    for row in (0, -1):
+        b, x = (_matrix(weights, huge=[row]) for _ in range(2))
+        d = weights.short_conv(b, x, np.ones((3, _WIDTH)))
+        traps.append(_overflow(weights, f"channel {row}", d, 1e15))
+    return _crossed(weights, [*traps, *_of_a_gated_output(weights, head_size=0)])
+
+
+def delta_net(random: Generator) -> Case:
+    """Each value that is checked overflows alone. Its heads are q, k and four of v."""
+    weights = Weights(random)
+
+    def trap(name: str, matrix: int, row: int, size: float, tap: float, rate: float = -1) -> Trap:
+        counts = (6 * _WIDTH, 4, 4)
+        matrices = [_matrix(weights, n, [row] * (m == matrix)) for m, n in enumerate(counts)]
+        taps, rates = np.full((2, counts[0]), tap), [-1, -1, rate, -1]
+        return _overflow(weights, name, weights.delta_net(matrices, _WIDTH, taps, rates), size)
+
+    gated = kernels.attention_descriptor(weights, window=1, layer=0, gate_bias=0)
+    traps = [
+        ("NaN into DeltaNet", hybrid.delta_net_descriptor(weights, layer=0), _setting(9, np.nan)),
+        ("1e30 into attention's gate", gated, _setting(3, 1e30)),
+        trap("v", 0, -1, 1e33, 1e-33),
+        trap("minus v", 0, 2 * _WIDTH, -1e33, 1e-33),
+        trap("alpha", 1, 3, 1e33, 1e-33),
+        trap("minus alpha", 1, 0, -1e33, 1e-33),
+        trap("beta", 2, 1, 1e33, 1e-33),
+        trap("the squares of q", 0, 7, 1e15, 1),
+        trap("the squares of k", 0, 2 * _WIDTH - 1, 1e15, 1),
+        trap("the decay", 1, 2, 1, 1, rate=1),
+        *_of_a_gated_output(weights, head_size=_WIDTH),
+    ]
+    return _crossed(weights, [*traps, ("the squares of y", traps[-1][1], _setting(-1, 1e25))])
+
+
+def soft_cap(random: Generator) -> Case:
+    """A cap must not hide a logit that overflowed."""
+    weights = Weights(random)
+    heads = [weights.head(_matrix(weights, 40, [37])) for _ in range(2)]
+    capped = [weights.with_options(d, soft_cap=30) for d in heads]
+    sizes = zip(capped, (1e33, -1e33), strict=True)
+    return _crossed(weights, [_overflow(weights, f"a logit of {x}", d, x) for d, x in sizes])
+
+
+def _of_a_gated_output(weights: Weights, head_size: int) -> list[Trap]:
+    huge = weights.gated_output(_matrix(weights), _matrix(weights, huge=[30]), head_size)
+    plain = hybrid.gated_output_descriptor(weights, head_size=head_size)
+    return [
+        _overflow(weights, "the gate", huge, 1e33),
+        ("NaN into the gate", plain, _setting(0, np.nan)),
+        ("an infinite y", plain, _setting(-2, np.inf)),
+    ]
+
+
+def _overflow(weights: Weights, name: str, d: Any, size: float) -> Trap:
+    """Makes the norm of a constant input `size`, for the huge rows of `_matrix`."""
+    d.norm_weight = weights.vector(np.full(_WIDTH, size))
+    return name, d, _setting(slice(None), 1)
 
 
 def tokens(random: Generator, status: int) -> Case:
@@ -127,14 +191,18 @@ def _setting(index: Any, value: float) -> Spoil:
 
 def _crossed(weights: Weights, traps: list[Trap]) -> Case:
     builder = CaseBuilder(weights.image(), [d for _, d, _ in traps], len(_POSITIONS))
+    after = [builder.another_state() for _ in _POSITIONS]
     for name, d, spoil in traps:
+        before = builder.another_state()
+        passes.fill_states(weights.random, builder, [d], [before])
+        states = builder.states(before, *after) if has_state(d) else None
         for faulty in (*_POSITIONS, None):
             inputs = np.tile([1.0, -1.0], (len(_POSITIONS), sum(programs.inputs(d).values()) // 2))
             if faulty is not None:
                 spoil(inputs[faulty])
             turns = kernels.rope_tables([d], _POSITIONS)
             program = builder.program([d], inputs, turns, False, more_positions=_POSITIONS[-1])
-            builder.failing_start(program, [d], *_outcome(ZL.ZL_NOT_FINITE, name, faulty))
+            builder.failing_start(program, [d], *_outcome(ZL.ZL_NOT_FINITE, name, faulty), states)
     return builder.case()
 
 

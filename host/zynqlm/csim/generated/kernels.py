@@ -147,10 +147,14 @@ def attention_descriptor(
     head_size: int = 16,
     balanced: bool = False,
     layer: int = 1,
+    gate_bias: float | None = None,
+    flags: int = 0,
     **fields: float,
 ) -> Any:
+    """With a `gate_bias`, even of 0, it has a gate."""
     output = weights.matrix(kind, width, heads * head_size, bias=0.5)
-    d = weights.attention(output, kv_heads, head_size, layer=layer)
+    gate = None if gate_bias is None else weights.matrix("Q5_0", output.columns, width, gate_bias)
+    d = weights.attention(output, kv_heads, head_size, gate, layer=layer, flags=flags)
     if balanced:
         weights.balance(d)
     return weights.with_options(d, **fields)
@@ -226,6 +230,7 @@ def head(
     flags: int = 0,
     values: Input = Input.NORMAL,
     output_scale: float = 0,
+    soft_cap: float = 0,
 ) -> Case:
     """With few `distinct_rows`, most logits tie. Pages must merge to the whole's outcome."""
     weights = Weights(random)
@@ -234,7 +239,7 @@ def head(
         copies = table.blocks[random.integers(distinct_rows, size=rows)]
         table = dataclasses.replace(table, blocks=copies)
     whole = weights.head(table, flags)
-    whole.output_scale = output_scale
+    whole.output_scale, whole.soft_cap = output_scale, soft_cap
     builder = CaseBuilder(weights.image(), [whole])
     residual = values.draw(random, table.columns)
     for k in top_k:

@@ -11,6 +11,7 @@ from zynqlm.cases.builder import CaseBuilder
 from zynqlm.cases.case import Access, Case, Start
 from zynqlm.cases.memory import MemoryBuilder
 from zynqlm.cases.programs import DESCRIPTOR_BEATS, ZL, float_beats
+from zynqlm.cases.state import has_state
 from zynqlm.csim.generated import kernels
 from zynqlm.csim.generated.weights import Weights
 from zynqlm_tools import layout
@@ -31,7 +32,7 @@ def shapes(random: Generator, most: BoardSpec) -> Case:
     beyond = {
         "width": weights.embed(weights.matrix("Q4_0", 4, most.max_width + BLOCK)),
         "hidden": kernels.mlp_descriptor(weights, width=32, hidden=most.max_hidden + BLOCK),
-        "query width": heads(most.max_query_width // 64 + 1, 7, 64),
+        "query width": heads(most.max_query_width // 128 + 1, 11, 128),
         "head size": heads(4, 1, most.max_head_size + 8),
         "a head of no whole octets": heads(8, 1, 12),
         "heads": heads(ZL.ZL_MAX_HEADS + 4, 17, 8),
@@ -44,7 +45,7 @@ def shapes(random: Generator, most: BoardSpec) -> Case:
     }
     builder = CaseBuilder(weights.image(), list(beyond.values()))
     for label, d in beyond.items():
-        _refuse(builder, builder.program([d]), ZL.ZL_BAD_SHAPE, label)
+        refuse(builder, builder.program([d]), ZL.ZL_BAD_SHAPE, label)
     return builder.case()
 
 
@@ -80,21 +81,21 @@ def ends(random: Generator) -> Case:
         weights.head(weights.matrix("Q8_0", 33, 32)),
     ]
     # Each part in turn is copied to the end of the weights.
-    moved = [each for d in descriptors for each in _moved_last(weights, d)]
+    moved = [each for d in descriptors for each in moved_last(weights, d)]
     builder = CaseBuilder(weights.image(), descriptors)
     for label, d, end in moved:
         inputs = random.normal(size=sum(programs.inputs(d).values()))
         builder.start(builder.program([d], inputs, weights_beats=end), [d], label)
         short = builder.program([d], inputs, weights_beats=end - 1)
-        _refuse(builder, short, ZL.ZL_BAD_ADDRESS, f"{label}, less a beat")
+        refuse(builder, short, ZL.ZL_BAD_ADDRESS, f"{label}, less a beat")
     for d in descriptors[1:3]:
         program = builder.program([d])
         program.cache_stride -= 1
-        _refuse(builder, program, ZL.ZL_BAD_ADDRESS, "the cache, less a beat")
+        refuse(builder, program, ZL.ZL_BAD_ADDRESS, "the cache, less a beat")
     for d in descriptors:
         program = builder.program([d])
         program.trace_beats -= 1
-        _refuse(builder, program, ZL.ZL_BAD_ADDRESS, "the trace, less a beat")
+        refuse(builder, program, ZL.ZL_BAD_ADDRESS, "the trace, less a beat")
     return builder.case()
 
 
@@ -152,12 +153,14 @@ def outside_ddr(random: Generator) -> Case:
     return case
 
 
-def _moved_last(weights: Weights, original: Any) -> Iterator[tuple[str, Any, int]]:
+def moved_last(weights: Weights, original: Any) -> Iterator[tuple[str, Any, int]]:
     """Copies of a descriptor, each with one part after all else, and the beat where that ends."""
     sizes = dict.fromkeys(("norm_weight", "norm_bias", "post_norm"), original.width)
     sizes |= dict.fromkeys(("q_norm", "k_norm"), original.head_size)
     sizes["balance"] = (original.heads + original.kv_heads) * original.head_size
     sizes["positions"] = original.position_count * original.width
+    if has_state(original):
+        sizes["positions"] = programs.convolution_values(original)
     parts: list[tuple[int | None, str, int]] = [(None, *each) for each in sizes.items()]
     for index, m in enumerate(original.matrix):
         span = (PORTS - 1) * original.port_stride + stream_words(m.type, m.rows, m.columns)
@@ -171,6 +174,6 @@ def _moved_last(weights: Weights, original: Any) -> Iterator[tuple[str, Any, int
             yield label, d, getattr(owner, field) + float_beats(values)
 
 
-def _refuse(builder: CaseBuilder, program: Any, status: int, label: str) -> None:
-    start = builder.failing_start(program, [], status, 0, label)
+def refuse(builder: CaseBuilder, program: Any, status: int, label: str, states: Any = None) -> None:
+    start = builder.failing_start(program, [], status, 0, label, states)
     start.allowed.append(Access(program.descriptors, DESCRIPTOR_BEATS))

@@ -89,10 +89,45 @@ class Weights:
             d.q_norm, d.k_norm = self._gains(head_size), self._gains(head_size)
         return d
 
-    def attention(self, output: Matrix, kv_heads: int, head_size: int, **fields: int) -> Any:
+    def attention(
+        self,
+        output: Matrix,
+        kv_heads: int,
+        head_size: int,
+        gate: Matrix | None = None,
+        **fields: int,
+    ) -> Any:
         heads = output.columns // head_size
         fields |= {"heads": heads, "kv_heads": kv_heads, "head_size": head_size}
-        return self._descriptor(ZL.ZL_OP_ATTENTION, len(output.blocks), [output], **fields)
+        make = self._normed if gate else self._descriptor
+        return make(ZL.ZL_OP_ATTENTION, len(output.blocks), [output, gate], **fields)
+
+    def short_conv(self, b: Matrix, x: Matrix, taps: NDArray[Any], **fields: int) -> Any:
+        """`taps` are [position, channel]."""
+        fields |= {"window": len(taps), "positions": self.vector(taps)}
+        return self._normed(ZL.ZL_OP_SHORT_CONV, b.columns, [b, x], **fields)
+
+    def delta_net(
+        self,
+        matrices: list[Matrix],
+        head_size: int,
+        taps: NDArray[Any],
+        rates: ArrayLike,
+        **fields: int,
+    ) -> Any:
+        channels, heads = (len(each.blocks) for each in matrices[:2])
+        fields |= {"heads": heads, "kv_heads": (channels // head_size - heads) // 2}
+        fields |= {"head_size": head_size, "window": len(taps)}
+        fields["positions"] = self.vector(np.append(taps, rates))
+        return self._normed(ZL.ZL_OP_DELTA_NET, matrices[0].columns, [*matrices], **fields)
+
+    def gated_output(self, output: Matrix, gate: Matrix, head_size: int = 0, **fields: int) -> Any:
+        """With a `head_size` it is DeltaNet's, and takes each head's norm."""
+        if head_size:
+            heads = output.columns // head_size
+            fields = {"heads": heads, "kv_heads": heads, "head_size": head_size} | fields
+            fields["q_norm"] = self._gains(head_size)
+        return self._normed(ZL.ZL_OP_GATED_OUTPUT, gate.columns, [output, gate], **fields)
 
     def balance(self, d: Any) -> None:
         """Gives a descriptor random factors for Q and K that leave q.k as it is."""

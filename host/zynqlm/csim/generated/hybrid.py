@@ -1,7 +1,7 @@
 """Generated cases for the layers that have a state, and for whole tokens of such models."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -88,7 +88,10 @@ def output_after(weights: Weights, d: Any, **shape: Any) -> Any:
     return gated_output_descriptor(weights, width=d.width, **shape)
 
 
-MIXERS = {"short_conv": short_conv_descriptor, "delta_net": delta_net_descriptor}
+MIXERS: dict[str, Callable[..., Any]] = {
+    "short_conv": short_conv_descriptor,
+    "delta_net": delta_net_descriptor,
+}
 
 
 def mixer(

@@ -80,7 +80,7 @@ def _delta_net(most: BoardSpec) -> Iterator[Task]:
     yield case("delta_net/largest-layer", layer=ZL.ZL_MAX_LAYERS - 1)
     yield case("delta_net/largest-width", width=most.max_width, runs=_FULL)
     heads = min(ZL.ZL_MAX_HEADS, most.max_query_width // ZL.ZL_STATE_TILE)
-    yield case("delta_net/most-heads", heads=heads, kv_heads=heads // 2, layer=0)
+    yield case("delta_net/most-heads", heads=heads, kv_heads=heads // 2, with_output=True)
     size = min(ZL.ZL_MAX_DELTA_HEAD_SIZE, most.max_head_size)
     heads = min(ZL.ZL_MAX_HEADS, most.max_query_width // size)
     largest = {"heads": heads, "kv_heads": heads // 2, "head_size": size}
@@ -97,7 +97,7 @@ def _gated_output(most: BoardSpec) -> Iterator[Task]:
         yield case(f"gated_output/{name}-post-norm", runs=[Pass(0, 3)], **scaled)
         yield case(f"gated_output/{name}-uneven", values=Input.UNEVEN, columns=192)
         yield case(f"gated_output/{name}-largest-width", width=most.max_width, runs=_FULL)
-        widest = {"columns": most.max_query_width, "head_size": 2 * size}
+        widest: dict[str, Any] = {"columns": most.max_query_width, "head_size": 4 * size}
         yield case(f"gated_output/{name}-largest-y", runs=_FULL, **widest)
     yield case("gated_output/k-types", types=["Q6_K", "Q4_K"], width=256, columns=256)
     yield case("gated_output/saturated-silu", bias=100)
@@ -115,7 +115,7 @@ def _attention(most: BoardSpec) -> Iterator[Task]:
         "attention/pass-gate-largest-width", gate_bias=0, passes=_FULL, width=most.max_width
     )
     size = most.max_head_size
-    widest = {"heads": most.max_query_width // size, "head_size": size}
+    widest: dict[str, Any] = {"heads": most.max_query_width // size, "head_size": size}
     yield in_a_pass("attention/pass-gate-largest-heads", gate_bias=0, passes=_FULL, **widest)
 
     yield case("attention/soft-cap", soft_cap=50, key_offset=20, positions=(0, 70))

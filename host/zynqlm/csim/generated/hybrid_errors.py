@@ -60,7 +60,8 @@ def fields(random: Generator, kernel: str) -> Case:
     """A layer with one wrong field, and then the layer as it should be."""
     weights = Weights(random)
     d = hybrid.MIXERS[kernel](weights)
-    good = [d, hybrid.output_after(weights, d), kernels.mlp_descriptor(weights, width=32)]
+    feeding = kernels.mlp_descriptor(weights, width=32, flags=ZL.ZL_FLAG_GATED)
+    good = [d, hybrid.output_after(weights, d), feeding]
     builder = CaseBuilder(weights.image(), good)
     states = _states(random, builder, good)
     for fault in _OF_BOTH + _OF_DELTA_NET * (kernel == "delta_net"):

@@ -66,6 +66,13 @@ static void attend(const ZlCpuRun *run, ZlLane *lane, uint32_t head, ZlQuad *sco
         score[position] = zl_total(dot) * zl_power_of_two(rows.exponents[0]) * to_power;
         top = score[position] > top ? score[position] : top;
     }
+    if (d->soft_cap != 0) {
+        const float cap = d->soft_cap * ZL_LOG2_E; /* the scores are powers of two */
+        top = zl_soft_cap(zl_splat(top), cap)[0];
+        for (uint32_t i = 0; i < zl_ceil_div(positions, 4); i++) {
+            score_quads[i] = zl_soft_cap(score_quads[i], cap);
+        }
+    }
     for (uint32_t i = 0; i < zl_ceil_div(positions, 4); i++) {
         score_quads[i] = zl_exp2(score_quads[i] - top);
     }
@@ -84,7 +91,7 @@ static void attend(const ZlCpuRun *run, ZlLane *lane, uint32_t head, ZlQuad *sco
         }
     }
     for (uint32_t i = 0; i < quads; i++) {
-        lane->vector[head * quads + i] = sum[i] / denominator;
+        lane->y[head * quads + i] = sum[i] / denominator;
     }
 }
 
@@ -100,8 +107,5 @@ static void attend_share(uint32_t share, void *context) {
 
 void zl_cpu_attention(ZlCpuRun *run) {
     zl_run_on_cores(attend_share, run);
-    ZL_EACH_LANE (lane, run) {
-        zl_cpu_trace(lane, lane->vector, zl_query_width(&run->descriptor));
-    }
-    zl_cpu_project(run, &run->descriptor.matrix[0]);
+    zl_cpu_gated_output(run);
 }

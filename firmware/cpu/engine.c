@@ -55,7 +55,20 @@ static void load_input(ZlCpuRun *run) {
             const uint32_t count = zl_query_width(d) + 2 * zl_kv_width(d);
             read_into(run, lane->rows, input + d->width / ZL_BEAT_FLOATS, count * sizeof(float));
             zl_cpu_quantize_heads(run, lane);
+        } else if (d->opcode == ZL_OP_GATED_OUTPUT) {
+            const uint32_t count = d->matrix[0].columns;
+            read_into(run, lane->y, input + d->width / ZL_BEAT_FLOATS, count * sizeof(float));
         }
+    }
+}
+
+static void open_states(ZlCpuRun *run, uint64_t program) {
+    const uint64_t address = program + sizeof(ZlProgram) / ZL_BEAT_BYTES;
+    if (read_into(run, &run->states, address, sizeof(ZlStates))) {
+        zl_cpu_fail(run, zl_check_states(&run->program, &run->descriptor, &run->states));
+    }
+    if (run->status == ZL_OK) {
+        run->state_region = region(run, run->states.address, run->states.beats);
     }
 }
 
@@ -72,7 +85,8 @@ uint32_t zl_cpu_run(uint32_t program, uint32_t *progress, void (*poll)(void)) {
     static void (*const kernels[])(ZlCpuRun *) = {
         [ZL_OP_EMBED] = zl_cpu_embed,         [ZL_OP_QKV_ROPE] = zl_cpu_qkv_rope,
         [ZL_OP_ATTENTION] = zl_cpu_attention, [ZL_OP_MLP] = zl_cpu_mlp,
-        [ZL_OP_LM_HEAD] = zl_cpu_head_page,
+        [ZL_OP_LM_HEAD] = zl_cpu_head_page,   [ZL_OP_SHORT_CONV] = zl_cpu_short_conv,
+        [ZL_OP_DELTA_NET] = zl_cpu_delta_net, [ZL_OP_GATED_OUTPUT] = zl_cpu_gated_output,
     };
     static ZlCpuRun run;
     ZlCheckState checked = {0};
@@ -85,6 +99,9 @@ uint32_t zl_cpu_run(uint32_t program, uint32_t *progress, void (*poll)(void)) {
         if (read_into(&run, &run.descriptor, run.program.descriptors + offset,
                       sizeof(ZlDescriptor))) {
             zl_cpu_fail(&run, zl_check_descriptor(&run.program, &run.descriptor, &checked));
+        }
+        if (run.status == ZL_OK && zl_has_state(&run.descriptor)) {
+            open_states(&run, program);
         }
         if (run.status == ZL_OK && i == 0 && run.program.input != 0) {
             load_input(&run);

@@ -46,6 +46,13 @@ static void rank(ZlCpuRun *run, ZlLane *lane, uint32_t first, uint32_t from, uin
     lane->top_logit = top;
 }
 
+/* A logit that isn't finite stays so, for `rank` to find: times 0, it is NaN. */
+static void cap_logits(ZlQuad *logits, uint32_t count, float cap) {
+    for (uint32_t i = 0; cap != 0 && i < count / 4; i++) {
+        logits[i] = zl_soft_cap(logits[i], cap) + logits[i] * 0;
+    }
+}
+
 static void keep_logits(ZlCpuRun *run, const ZlLane *lane, uint32_t first, uint32_t count) {
     const uint64_t part = (uint64_t)lane->index * zl_logits_beats(run->descriptor.matrix[0].rows);
     void *logits = zl_cpu_memory(run, run->program.logits + part + first / 4, count);
@@ -75,6 +82,7 @@ void zl_cpu_head_page(ZlCpuRun *run) {
         zl_cpu_multiply(run, &d->matrix[0], first, count, 0);
         ZL_EACH_LANE (lane, run) {
             zl_cpu_apply_output_scale(run, lane->rows, whole);
+            cap_logits(lane->rows, whole, d->soft_cap);
             if (run->program.logits != 0) {
                 keep_logits(run, lane, first, whole);
             }

@@ -6,7 +6,7 @@ ZL_INLINE ZlQuad activate(ZlQuad x, bool gelu) {
     if (gelu) {
         argument = x * (1.0F + 0.044715F * x * x) * 1.5957691216057308F;
     }
-    return x / (1.0F + zl_exp2(argument * -ZL_LOG2_E));
+    return zl_logistic(x, argument);
 }
 
 /* Leaves the gates at the start of `rows` and the ups in `vector`. */

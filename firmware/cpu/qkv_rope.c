@@ -38,14 +38,8 @@ void zl_cpu_quantize_heads(ZlCpuRun *run, ZlLane *lane) {
             lane->rows[i] *= factors[i];
         }
     }
-    /* q stays a float, so no quantizer sees it. Times 0, it is NaN where it isn't finite. */
-    ZlQuad zeros = zl_splat(0);
-    for (uint32_t i = 0; i < zl_query_width(d) / 4; i++) {
-        zeros += lane->rows[i] * 0;
-    }
-    if (__builtin_isnan(zl_total(zeros))) {
-        zl_cpu_fail(run, ZL_NOT_FINITE);
-    }
+    /* q stays a float, so no quantizer sees it. */
+    zl_cpu_require_finite(run, lane->rows, zl_query_width(d));
     for (uint32_t head = 0; head < d->kv_heads; head++) {
         ZlFreshHead *fresh = &lane->fresh[head];
         for (uint32_t is_value = 0; is_value < 2; is_value++) {

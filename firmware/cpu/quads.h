@@ -46,9 +46,11 @@ ZL_INLINE ZlIntQuad zl_round(ZlQuad quad) {
     return ((ZlIntQuad)(quad + ZL_ROUNDER) & 0x7FFFFF) - 0x400000;
 }
 
-/* 2^power, with the power limited to +-126. */
+#define ZL_LARGEST_POWER 126.0F
+
+/* 2^power, with the power limited to plus or minus that. */
 ZL_INLINE ZlQuad zl_exp2(ZlQuad power) {
-    const ZlQuad limit = zl_splat(126.0F);
+    const ZlQuad limit = zl_splat(ZL_LARGEST_POWER);
     power = (ZlQuad)zl_choose(power > -limit, (ZlIntQuad)power, (ZlIntQuad)-limit);
     power = (ZlQuad)zl_choose(power < limit, (ZlIntQuad)power, (ZlIntQuad)limit);
     const ZlIntQuad whole = zl_round(power);
@@ -56,6 +58,20 @@ ZL_INLINE ZlQuad zl_exp2(ZlQuad power) {
     const ZlQuad tail = 1.0F / 24 + x * (1.0F / 120 + x * (1.0F / 720));
     const ZlQuad series = 1.0F + x * (1.0F + x * (0.5F + x * (1.0F / 6 + x * tail)));
     return series * (ZlQuad)((whole + 127) << 23);
+}
+
+/* top / (1 + e^-x) */
+ZL_INLINE ZlQuad zl_logistic(ZlQuad top, ZlQuad x) {
+    return top / (1.0F + zl_exp2(x * -ZL_LOG2_E));
+}
+
+ZL_INLINE ZlQuad zl_sigmoid(ZlQuad x) { return zl_logistic(zl_splat(1), x); }
+
+ZL_INLINE ZlQuad zl_silu(ZlQuad x) { return zl_logistic(x, x); }
+
+/* cap tanh(x / cap), for x and cap in any one unit. */
+ZL_INLINE ZlQuad zl_soft_cap(ZlQuad x, float cap) {
+    return 2 * cap / (1.0F + zl_exp2(x * (-2 * ZL_LOG2_E / cap))) - cap;
 }
 
 #endif

@@ -35,6 +35,7 @@ typedef struct {
     ZlQuad residual[ZL_MAX_WIDTH / 4];
     ZlQuad vector[ZL_MAX_HIDDEN / 4]; /* the next product's input */
     ZlQuad rows[ZL_CPU_ROWS / 4];     /* its results */
+    ZlQuad y[ZL_MAX_QUERY_WIDTH / 4]; /* what attention, or a layer with a state, gives */
     ZlFreshHead fresh[ZL_MAX_KV_HEADS];
 
     ZlOutcome outcome;
@@ -49,6 +50,8 @@ typedef struct {
     float head_scale; /* the first page's output_scale */
     const ZlBytes *weights;
     ZlBytes *cache;
+    ZlStates states;
+    ZlQuad *state_region;
 
     ZlLane lanes[ZL_MAX_PASS];
     ZlLane *first, *end; /* the lanes that this descriptor works on */
@@ -73,10 +76,13 @@ void *zl_cpu_memory(ZlCpuRun *run, uint64_t address, uint64_t count);
 void zl_cpu_trace(ZlLane *lane, const ZlQuad *values, uint32_t count);
 void zl_cpu_add(ZlQuad *sum, const ZlQuad *values, uint32_t count);
 void zl_cpu_apply_output_scale(const ZlCpuRun *run, ZlQuad *values, uint32_t count);
+void zl_cpu_require_finite(ZlCpuRun *run, const ZlQuad *values, uint32_t count);
+/* Of x - mean. It must be finite. */
+float zl_cpu_sum_of_squares(ZlCpuRun *run, const ZlQuad *x, float mean, uint32_t count);
 /* out = (x - mean) / sqrt(mean square + epsilon) x weight; `out` may be `x`. */
 void zl_cpu_scale(ZlCpuRun *run, const ZlQuad *x, float mean, uint32_t weight, uint32_t count,
                   ZlQuad *out);
-/* Each lane's vector = norm(residual), which is also traced. */
+/* Each lane's vector = norm(residual), which is traced unless it is for an output's gate. */
 void zl_cpu_normalize(ZlCpuRun *run);
 /* Rounds to int16 with one power-of-two scale, and returns the scale's exponent. */
 int32_t zl_cpu_quantize(ZlCpuRun *run, const ZlQuad *values, uint32_t count, ZlShortQuad *out);
@@ -92,12 +98,22 @@ void zl_cpu_multiply(ZlCpuRun *run, const ZlMatrix *matrix, uint32_t first, uint
 /* residual += output_scale x post_norm(matrix x vector + bias). Traces the gain and the sum. */
 void zl_cpu_project(ZlCpuRun *run, const ZlMatrix *matrix);
 
+/* short_conv.c. The descriptor's layer of the states that a lane reads and writes. */
+
+const ZlQuad *zl_cpu_state_before(const ZlCpuRun *run, const ZlLane *lane);
+ZlQuad *zl_cpu_state_after(const ZlCpuRun *run, const ZlLane *lane);
+/* Replaces the position's channels in `rows` by their convolution, and adds them to the state. */
+void zl_cpu_convolve(const ZlCpuRun *run, ZlLane *lane);
+
 /* The kernels, each for run->descriptor. */
 
 void zl_cpu_embed(ZlCpuRun *run);
 void zl_cpu_qkv_rope(ZlCpuRun *run);
 void zl_cpu_quantize_heads(ZlCpuRun *run, ZlLane *lane); /* from q, k, v in `rows` to `fresh` */
 void zl_cpu_attention(ZlCpuRun *run);
+void zl_cpu_short_conv(ZlCpuRun *run);
+void zl_cpu_delta_net(ZlCpuRun *run);
+void zl_cpu_gated_output(ZlCpuRun *run); /* also attention's output, with or without a gate */
 void zl_cpu_mlp(ZlCpuRun *run);
 void zl_cpu_head_page(ZlCpuRun *run);
 void zl_cpu_write_outcomes(ZlCpuRun *run);

@@ -38,8 +38,18 @@ void zl_cpu_apply_output_scale(const ZlCpuRun *run, ZlQuad *values, uint32_t cou
     }
 }
 
-void zl_cpu_scale(ZlCpuRun *run, const ZlQuad *x, float mean, uint32_t weight, uint32_t count,
-                  ZlQuad *out) {
+void zl_cpu_require_finite(ZlCpuRun *run, const ZlQuad *values, uint32_t count) {
+    /* Times 0, a value is NaN where it isn't finite. */
+    ZlQuad zeros = zl_splat(0);
+    for (uint32_t i = 0; i < count / 4; i++) {
+        zeros += values[i] * 0;
+    }
+    if (__builtin_isnan(zl_total(zeros))) {
+        zl_cpu_fail(run, ZL_NOT_FINITE);
+    }
+}
+
+float zl_cpu_sum_of_squares(ZlCpuRun *run, const ZlQuad *x, float mean, uint32_t count) {
     ZlQuad squares = zl_splat(0);
     for (uint32_t i = 0; i < count / 4; i++) {
         squares += (x[i] - mean) * (x[i] - mean);
@@ -48,7 +58,12 @@ void zl_cpu_scale(ZlCpuRun *run, const ZlQuad *x, float mean, uint32_t weight, u
     if (!__builtin_isfinite(zl_total(squares))) {
         zl_cpu_fail(run, ZL_NOT_FINITE);
     }
-    const float mean_square = zl_total(squares) / (float)count;
+    return zl_total(squares);
+}
+
+void zl_cpu_scale(ZlCpuRun *run, const ZlQuad *x, float mean, uint32_t weight, uint32_t count,
+                  ZlQuad *out) {
+    const float mean_square = zl_cpu_sum_of_squares(run, x, mean, count) / (float)count;
     const float gain = 1.0F / __builtin_sqrtf(mean_square + run->descriptor.epsilon);
     const ZlQuad *weights = zl_cpu_constants(run, weight);
     for (uint32_t i = 0; i < count / 4; i++) {
@@ -69,7 +84,9 @@ static void normalize(ZlCpuRun *run, ZlLane *lane) {
     if (d->norm_bias != 0) {
         zl_cpu_add(lane->vector, zl_cpu_constants(run, d->norm_bias), d->width);
     }
-    zl_cpu_trace(lane, lane->vector, d->width);
+    if (!zl_has_output_gate(d)) {
+        zl_cpu_trace(lane, lane->vector, d->width);
+    }
 }
 
 void zl_cpu_normalize(ZlCpuRun *run) {

@@ -23,6 +23,7 @@
 #define ZL_PLAN_BYTES 0x1000
 
 #define ZL_REGION_ALIGNMENT 0x10000
+#define ZL_LEAST_STATES 5 /* the one before a pass, and one for each of its positions */
 
 typedef struct {
     uint64_t address; /* a multiple of ZL_REGION_ALIGNMENT */
@@ -41,7 +42,7 @@ typedef struct {
     ZlRegion scratch; /* the program, its outcome, the logits and the trace */
     ZlRegion
         microcode;   /* none in a bundle: zynqlmd sets it, as it can't have ZL_MICROCODE_ADDRESS */
-    ZlRegion states; /* room for several, if the model has one */
+    ZlRegion states; /* room for ZL_LEAST_STATES or more, if the model has a state */
     ZlRegion reserved[7];
 } ZlPlan;
 

@@ -65,6 +65,16 @@ def test_a_refusal_names_the_largest_context_that_fits():
         make_plan("zcu104", QWEN3, fits + 1, **IMAGES)
 
 
+def test_a_hybrid_has_room_for_states_and_a_cache_only_for_its_attention():
+    state = 18 * 4 * (16 * 128 * 128 + 3 * 6144)  # Qwen3.5-0.8B
+    shape = Shape(24, 1024, 8, 2, 256, 3584, 248320, state_layers=18, state_beats=state // 16)
+    made = make_plan("ultra96v2", shape, 4096, **IMAGES)
+    assert made.regions["states"].bytes == 8 * state
+    assert made.regions["cache"].bytes == pytest.approx(6 * 2 * 2 * 256 * 2 * 4096, rel=0.01)
+    assert Plan.from_image(made.image()) == made
+    assert "states" not in make_plan("kv260", QWEN3, 64, **IMAGES).regions
+
+
 def test_weights_that_never_fit():
     with pytest.raises(ZynqlmError, match="No context would fit"):
         make_plan("ultra96v2", QWEN3, 64, tokenizer_bytes=1, weights_bytes=1900 * MIB)

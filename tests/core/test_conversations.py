@@ -3,7 +3,6 @@
 import pytest
 
 from support import bundles
-from support.variants import edited_sources
 from zynqlm import Board
 from zynqlm.virtual import VirtualBoard
 from zynqlm_tools.plan import Plan, Region
@@ -37,11 +36,10 @@ def test_clients_that_alternate_run_only_their_new_tokens(engine):
     assert {len(ids) - reply.usage.cached_tokens for turn in later for ids, reply in turn} == {3}
 
 
-def test_with_few_caches_the_one_unused_for_longest_goes(tmp_path):
-    file = "firmware/core/model/kv_cache.c"
-    root = edited_sources(tmp_path, file, "#define MOST_CACHES 64", "#define MOST_CACHES 2")
+def test_with_few_caches_the_one_unused_for_longest_goes():
+    few = {"ZL_MOST_CACHES": "2"}
     a, b, c = ([first] * 30 for first in (10, 20, 30))
-    with VirtualBoard(bundles.tiny(), root=root) as virtual, Board(virtual.port) as board:
+    with VirtualBoard(bundles.tiny(), macros=few) as virtual, Board(virtual.port) as board:
         prompts = [a, b, [*a[:-2], 1, 2], b, a, c, a, b]
         cached = [board.generate(ids, **OPTIONS).usage.cached_tokens for ids in prompts]
         assert (board.info.conversations, cached) == (2, [0, 0, 28, 29, 28, 0, 29, 0])

@@ -71,7 +71,7 @@ def test_the_board_and_the_host_refuse_a_reserved_bit_or_a_new_flag(tmp_path, na
 
 
 class Capabilities(ctypes.Structure):
-    _fields_ = (("words", ctypes.c_uint32 * 8),)
+    _fields_ = (("words", ctypes.c_uint32 * 9),)
 
 
 @functools.cache

@@ -62,9 +62,15 @@ def test_exp_is_accurate():
 def test_a_rope_row_is_right_to_the_last_float32_bit(position):
     frequencies = np.geomspace(16, 1e-7, 64).astype(np.float32)
     row = np.empty((64, 2), np.float32)
-    core().zl_rope_row(pointer(frequencies), 64, position, pointer(row))
+    core().zl_rope_row(pointer(frequencies), 64, position, ctypes.c_float(1), pointer(row))
     angles = position * frequencies.astype(np.float64)
     assert abs(row - np.stack([np.cos(angles), np.sin(angles)], 1)).max() <= 2.0**-25 + 1e-12
+
+
+def test_ropes_gain_leaves_out_the_pairs_that_do_not_turn():
+    frequencies, row = np.float32([0.5, 0]), np.empty(4, np.float32)
+    core().zl_rope_row(pointer(frequencies), 2, 3, ctypes.c_float(1.25), pointer(row))
+    assert row == pytest.approx([1.25 * math.cos(1.5), 1.25 * math.sin(1.5), 1, 0], rel=1e-7)
 
 
 def test_format_prints_as_printf_does_and_cuts_to_fit():

@@ -154,8 +154,8 @@ def test_verify_on_a_port_moves_few_bytes():
 
 @pytest.mark.parametrize("method", ["--full", "--sketch"])
 def test_verify_names_a_fault_that_shows_at_one_position_only(tmp_path, method):
-    old = "pass->position + i, row"
-    new = "pass->position + i + (pass->position == 7), row"
+    old = "pass->position + i, gain"
+    new = "pass->position + i + (pass->position == 7), gain"
     root = edited_sources(tmp_path, "firmware/core/model/model.c", old, new)
     with VirtualBoard(bundles.tiny("qwen3"), root=root) as virtual:
         result = run("verify", models.tiny("qwen3"), "--port", virtual.port, method, status=1)

@@ -1,4 +1,4 @@
-"""The DDR plan: where the firmware, the images, the KV cache and the scratch area lie."""
+"""The DDR plan: where the firmware, the images, the KV cache, the states and the scratch lie."""
 
 import bisect
 import ctypes
@@ -11,12 +11,15 @@ from zynqlm_tools.errors import ZynqlmError
 _PLAN = layout.load("plan")
 _ENGINE = layout.load("engine")
 _PROGRAM = layout.load("program")
+_MAXIMA = layout.load("maxima")
 
 MIB = 1 << 20
 IMAGES = ("tokenizer", "weights", "selftest")  # each is loaded from <name>.bin
-_PARTS = (*IMAGES, "cache", "scratch")
+_PARTS = (*IMAGES, "cache", "states", "scratch")
 # Streams at the same offset modulo 64 KiB collide in the DRAM's banks.
 _BANK_PERIOD, _BANK_STAGGER = 64 << 10, 16 << 10
+# Large states get room for a pass and three checkpoints; the firmware finds more in free DDR.
+_FEW_STATES, _MANY_STATES, _SMALL_STATES_BYTES = _PLAN.ZL_LEAST_STATES + 3, 256, 32 * MIB
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,7 +54,7 @@ _PMU = Region("PMU firmware", _PLAN.ZL_LOW_DDR_BYTES - MIB, MIB)
 
 @dataclasses.dataclass(frozen=True)
 class Shape:
-    """What decides the size of a model's KV cache and scratch area."""
+    """What decides the size of a model's KV cache, states and scratch area."""
 
     layers: int
     width: int
@@ -60,16 +63,32 @@ class Shape:
     head_size: int
     hidden: int
     vocabulary: int
+    state_layers: int = 0  # of `layers`
+    state_beats: int = 0
+
+    @classmethod
+    def of(cls, model: object) -> "Shape":
+        """From anything with these fields, such as a weights image's header."""
+        names = [field.name for field in dataclasses.fields(cls)]
+        return cls(**{name: getattr(model, name) for name in names if hasattr(model, name)})
 
     def cache_stride(self, context: int) -> int:
         """Bytes from one port's part of the KV cache to the next."""
-        beats = self.layers * self.kv_heads * cache_span(self.head_size, context)
-        return staggered(beats * _ENGINE.ZL_BEAT_BYTES)
+        heads = (self.layers - self.state_layers) * self.kv_heads
+        return staggered(heads * cache_span(self.head_size, context) * _ENGINE.ZL_BEAT_BYTES)
+
+    def states_bytes(self) -> int:
+        state: int = self.state_beats * _ENGINE.ZL_BEAT_BYTES
+        count: int = max(_FEW_STATES, min(_MANY_STATES, _SMALL_STATES_BYTES // max(state, 1)))
+        return count * state
 
     def scratch_bytes(self) -> int:
         """Room for a program, all logits, and every tensor of one position."""
-        layer = 12 * max(self.width, self.heads * self.head_size) + 3 * self.hidden
-        return MIB + 4 * (self.vocabulary + self.layers * layer)
+        layer = 12 * max(self.width, self.heads * self.head_size)
+        if self.state_layers:  # the largest DeltaNet, which is more than gated attention
+            inner = 2 * _MAXIMA.ZL_MAX_CONV_CHANNELS + 3 * _MAXIMA.ZL_MAX_QUERY_WIDTH
+            layer = 6 * self.width + inner + 2 * _MAXIMA.ZL_MAX_HEADS
+        return MIB + 4 * (self.vocabulary + self.layers * (layer + 3 * self.hidden))
 
 
 def staggered(size: int) -> int:
@@ -133,7 +152,8 @@ def make_plan(
         if shape is None:
             return images
         cache = _ENGINE.ZL_PORTS * shape.cache_stride(positions)
-        return {**images, "cache": cache, "scratch": shape.scratch_bytes()}
+        states, scratch = shape.states_bytes(), shape.scratch_bytes()
+        return {**images, "cache": cache, "states": states, "scratch": scratch}
 
     if regions := _place(sizes(context), board):
         stride = shape.cache_stride(context) // _ENGINE.ZL_BEAT_BYTES if shape else 0

@@ -31,13 +31,15 @@ static double alternating_series(double x, int32_t last) {
     return series;
 }
 
-void zl_rope_row(const float *frequencies, uint32_t pairs, uint32_t position, float *row) {
+void zl_rope_row(const float *frequencies, uint32_t pairs, uint32_t position, float gain,
+                 float *row) {
     for (uint32_t pair = 0; pair < pairs; pair++) {
         const double angle = (double)position * frequencies[pair];
         const uint32_t quarters = (uint32_t)(angle / (HALF_PI_HIGH + HALF_PI_LOW) + 0.5); // NOLINT
         const double rest = angle - quarters * HALF_PI_HIGH - quarters * HALF_PI_LOW;
-        const double cosine = alternating_series(rest, 14);
-        const double sine = rest * alternating_series(rest, 15);
+        const double length = frequencies[pair] != 0 ? gain : 1;
+        const double cosine = length * alternating_series(rest, 14);
+        const double sine = length * rest * alternating_series(rest, 15);
         const double turned[4] = {cosine, -sine, -cosine, sine};
         row[2 * pair] = (float)turned[quarters % 4];
         row[2 * pair + 1] = (float)turned[(quarters + 3) % 4];

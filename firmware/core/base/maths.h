@@ -9,8 +9,10 @@
 /* e^x for -700 <= x <= 0, with a relative error below 1e-12. */
 double zl_exp(double x);
 
-/* One position's RoPE row: cos, sin for each of `pairs` frequencies, in radians per position. */
-void zl_rope_row(const float *frequencies, uint32_t pairs, uint32_t position, float *row);
+/* One position's RoPE row: cos, sin for each of `pairs` frequencies, in radians per position.
+ * `gain` multiplies those of the pairs that turn. */
+void zl_rope_row(const float *frequencies, uint32_t pairs, uint32_t position, float gain,
+                 float *row);
 
 /* The largest frequency for which zl_rope_row is accurate at every position. */
 #define ZL_MAX_ROPE_FREQUENCY 16.0f

@@ -4,7 +4,8 @@
 #include "layout/program.h"
 
 const char *zl_kernel_name(uint32_t opcode) {
-    static const char *const names[] = {"embed", "qkv_rope", "attention", "mlp", "lm_head_topk"};
+    static const char *const names[] = {"embed",        "qkv_rope",   "attention", "mlp",
+                                        "lm_head_topk", "short_conv", "delta_net", "gated_output"};
     return names[opcode - ZL_OP_EMBED];
 }
 

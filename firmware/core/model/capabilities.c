@@ -6,6 +6,7 @@
 #include "firmware/core/base/maths.h"
 #include "firmware/core/base/names.h"
 #include "firmware/core/model/image_check.h"
+#include "layout/program_check.h"
 
 static char phrase[120];
 
@@ -20,7 +21,8 @@ ZlCapabilities zl_capabilities(uint32_t features, uint32_t limits) {
         .pass_positions = zl_max(1, zl_min(said.pass_and_banks & 15, ZL_MAX_PASS)),
         .banks = said.pass_and_banks >> 4,
         .flags = said.flags,
-        .types = said.types,
+        .types = said.types & ((1U << ZL_OPERATIONS_SHIFT) - 1),
+        .operations = said.types >> ZL_OPERATIONS_SHIFT,
         .width = limit_field(limits, ZL_LIMIT_WIDTH, ZL_LIMIT_QUERY_WIDTH),
         .query_width = limit_field(limits, ZL_LIMIT_QUERY_WIDTH, ZL_LIMIT_HEAD_SIZE),
         .head_size = limit_field(limits, ZL_LIMIT_HEAD_SIZE, ZL_LIMIT_HIDDEN),
@@ -29,14 +31,22 @@ ZlCapabilities zl_capabilities(uint32_t features, uint32_t limits) {
 }
 
 static const char *oversized_shape(const ZlCapabilities *has, const ZlWeightsHeader *weights) {
+    /* What a layer with a state gives lies where attention's queries do. */
+    uint32_t query_width = 0;
+    uint32_t head_size = 0;
+    for (uint32_t layer = 0; layer < weights->layers; layer++) {
+        const ZlDescriptor *d = &zl_descriptors(weights)[zl_layer_start(layer)];
+        query_width = zl_max(query_width, zl_has_state(d) ? zl_mixed_width(d) : zl_query_width(d));
+        head_size = zl_max(head_size, d->opcode == ZL_OP_SHORT_CONV ? 0 : d->head_size);
+    }
     const struct {
         const char *name;
         uint32_t needed;
         uint32_t most;
     } shapes[] = {
         {"width", weights->width, has->width},
-        {"query width", weights->heads * weights->head_size, has->query_width},
-        {"head size", weights->head_size, has->head_size},
+        {"query width", query_width, has->query_width},
+        {"head size", head_size, has->head_size},
         {"hidden width", weights->hidden, has->hidden},
     };
     for (uint32_t i = 0; i < sizeof shapes / sizeof *shapes; i++) {
@@ -54,6 +64,13 @@ static const char *missing_feature(const ZlCapabilities *has, const ZlDescriptor
         if (m->rows != 0 && !(has->types >> m->type & 1)) {
             return zl_block_type_name(m->type);
         }
+    }
+    const uint32_t left_out = zl_operations(d) & ~has->operations;
+    if (left_out & ZL_WITH_SHORT_CONV) {
+        return "short convolutions";
+    }
+    if (left_out != 0) {
+        return left_out & ZL_WITH_DELTA_NET ? "DeltaNet" : "soft caps";
     }
     const uint32_t unknown_flags = d->flags & ~has->flags;
     if (unknown_flags != 0) {

@@ -9,9 +9,10 @@
 typedef struct {
     uint32_t pass_positions;
     uint32_t banks;
-    uint32_t flags; /* ZlFlag */
-    uint32_t types; /* bit n: ZlBlockType n */
-    uint32_t width; /* this and the next three are the largest, in values */
+    uint32_t flags;      /* ZlFlag */
+    uint32_t types;      /* bit n: ZlBlockType n */
+    uint32_t operations; /* ZlOperation */
+    uint32_t width;      /* this and the next three are the largest, in values */
     uint32_t query_width;
     uint32_t head_size;
     uint32_t hidden;

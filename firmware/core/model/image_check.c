@@ -10,6 +10,7 @@
 
 #define CRC_STEP (1u << 20)
 #define MAGIC_MOSTLY 6 /* of its 8 bytes: the image is there, but damaged */
+#define MOST_ROPE_GAIN 16
 #define ACCELERATOR_REACH ((uint64_t)UINT32_MAX * ZL_BEAT_BYTES)
 
 static const ZlImageVerdict GOOD = {ZL_IMAGE_GOOD, NULL};
@@ -68,9 +69,9 @@ ZlImageVerdict zl_check_plan(const void *image, uint64_t bytes) {
     if (bytes < sizeof *plan) {
         return malformed("it is too short");
     }
-    const ZlRegion regions[] = {plan->tokenizer, plan->weights, plan->selftest,
-                                plan->cache,     plan->scratch, plan->microcode};
-    for (uint32_t i = 0; i < sizeof regions / sizeof *regions; i++) {
+    const ZlPlanRegions listed = zl_plan_regions(plan);
+    const ZlRegion *regions = listed.all;
+    for (uint32_t i = 0; i < ZL_PLAN_REGIONS; i++) {
         const ZlRegion r = regions[i];
         if (r.bytes == 0) {
             continue;
@@ -96,10 +97,10 @@ ZlImageVerdict zl_check_plan(const void *image, uint64_t bytes) {
 static const char *shape_objection(const ZlWeightsHeader *w, uint64_t bytes) {
     if (w->layers == 0 || w->layers > ZL_MAX_LAYERS || w->head_size > ZL_MAX_HEAD_SIZE ||
         w->vocabulary > ZL_MAX_VOCABULARY || w->token_count == 0 ||
-        w->token_count > w->vocabulary) {
+        w->token_count > w->vocabulary || w->state_layers > w->layers) {
         return "a shape is beyond this firmware's limits";
     }
-    if (w->body_count != 1 + 3 * w->layers || w->descriptor_count <= w->body_count ||
+    if (w->body_count != zl_layer_start(w->layers) || w->descriptor_count <= w->body_count ||
         w->descriptor_count > ZL_MAX_DESCRIPTORS ||
         !inside(w->descriptors, w->descriptor_count * sizeof(ZlDescriptor), bytes)) {
         return "its descriptors are out of bounds";
@@ -115,14 +116,39 @@ static const char *shape_objection(const ZlWeightsHeader *w, uint64_t bytes) {
             }
         }
     }
+    if (!(w->rope_gain >= 0 && w->rope_gain <= MOST_ROPE_GAIN)) {
+        return "its RoPE gain is out of range";
+    }
     const ZlSampling defaults = zl_model_defaults(w);
     const bool is_sound = !zl_sampling_objection(&defaults) && w->min_p >= 0 && w->min_p <= 1;
     return is_sound ? NULL : "a sampling default is out of range";
 }
 
-/* Whether descriptor i is the step that the header describes. `head_rows` counts the pages' rows.
- */
-static bool is_in_place(const ZlWeightsHeader *w, uint32_t i, uint32_t *head_rows) {
+/* What the descriptors so far add up to. */
+typedef struct {
+    uint32_t attention_layers;
+    uint32_t state_layers;
+    uint32_t head_rows;
+} Counted;
+
+static bool is_attention_step(const ZlWeightsHeader *w, const ZlDescriptor *d, uint32_t layer) {
+    return d->layer == layer && d->heads == w->heads && d->kv_heads == w->kv_heads &&
+           d->head_size == w->head_size;
+}
+
+/* Whether a layer's first two descriptors are attention, or a step with a state and its output. */
+static bool is_mixer(const ZlWeightsHeader *w, const ZlDescriptor *d, Counted *counted) {
+    if (zl_has_state(d)) {
+        return d->layer == counted->state_layers++ && d[1].opcode == ZL_OP_GATED_OUTPUT &&
+               (uint64_t)w->state_layers * zl_state_beats(d) == w->state_beats;
+    }
+    const uint32_t layer = counted->attention_layers++;
+    return d->opcode == ZL_OP_QKV_ROPE && is_attention_step(w, d, layer) &&
+           d[1].opcode == ZL_OP_ATTENTION && is_attention_step(w, d + 1, layer);
+}
+
+/* Whether descriptor i is the step that the header describes. */
+static bool is_in_place(const ZlWeightsHeader *w, uint32_t i, Counted *counted) {
     const ZlDescriptor *d = &zl_descriptors(w)[i];
     if (d->width != w->width || ((d->flags & ZL_FLAG_SECOND_ROPE) && zl_rope_tables(w) < 2)) {
         return false;
@@ -131,20 +157,18 @@ static bool is_in_place(const ZlWeightsHeader *w, uint32_t i, uint32_t *head_row
         return d->opcode == ZL_OP_EMBED && d->matrix[0].rows >= w->token_count;
     }
     if (i >= w->body_count) {
-        const bool follows = d->first_row == *head_rows && d->matrix[0].rows == w->vocabulary;
-        *head_rows += d->row_count;
+        const bool follows =
+            d->first_row == counted->head_rows && d->matrix[0].rows == w->vocabulary;
+        counted->head_rows += d->row_count;
         return d->opcode == ZL_OP_LM_HEAD && follows &&
                ((d->flags & ZL_FLAG_CONTINUE) != 0) == (i > w->body_count);
     }
-    if (d->opcode != ZL_OP_QKV_ROPE + (i - 1) % 3) {
-        return false;
+    const uint32_t step = (i - 1) % 3;
+    if (step < 2) {
+        return step == 1 || is_mixer(w, d, counted);
     }
-    if (d->opcode == ZL_OP_MLP) {
-        return d->matrix[2].columns == w->hidden &&
-               ((d->flags & ZL_FLAG_GATED) != 0) == ((w->flags & ZL_MODEL_GATED) != 0);
-    }
-    return d->layer == (i - 1) / 3 && d->heads == w->heads && d->kv_heads == w->kv_heads &&
-           d->head_size == w->head_size;
+    return d->opcode == ZL_OP_MLP && d->matrix[2].columns == w->hidden &&
+           ((d->flags & ZL_FLAG_GATED) != 0) == ((w->flags & ZL_MODEL_GATED) != 0);
 }
 
 static ZlImageVerdict unknown_flags(const char *whose, uint32_t flags) {
@@ -199,13 +223,16 @@ ZlImageVerdict zl_check_weights(const void *image, uint64_t bytes, const ZlPlan 
     if (!descriptors_pass(w, &program)) {
         return malformed("a descriptor is out of bounds");
     }
-    uint32_t head_rows = 0;
+    Counted counted = {0};
     for (uint32_t i = 0; i < w->descriptor_count; i++) {
-        if (!is_in_place(w, i, &head_rows)) {
+        if (!is_in_place(w, i, &counted)) {
             return malformed("a descriptor disagrees with its header");
         }
     }
-    if (head_rows != w->vocabulary) {
+    if (counted.state_layers != w->state_layers || (w->state_layers == 0 && w->state_beats != 0)) {
+        return malformed("its layers with a state disagree with its header");
+    }
+    if (counted.head_rows != w->vocabulary) {
         return malformed("the head's pages don't cover the vocabulary");
     }
     program.cache_stride = plan->cache_stride;
@@ -214,6 +241,9 @@ ZlImageVerdict zl_check_weights(const void *image, uint64_t bytes, const ZlPlan 
     const uint64_t scratch = ZL_SCRATCH_LOGITS + zl_logits_room(w) * sizeof(float);
     if (!descriptors_pass(w, &program) || plan->scratch.bytes < scratch) {
         return foreign("it doesn't fit the plan's context, cache or scratch");
+    }
+    if (plan->states.bytes < (uint64_t)ZL_LEAST_STATES * w->state_beats * ZL_BEAT_BYTES) {
+        return foreign("the plan has too little room for its states");
     }
     return GOOD;
 }
@@ -228,10 +258,9 @@ static bool case_fits(const ZlSelftestCase *test, uint64_t bytes, const ZlWeight
         traced += test->tensors[i].count;
     }
     const uint64_t outputs = traced + (d->opcode == ZL_OP_LM_HEAD ? w->vocabulary + 1 : 0);
-    const uint64_t inputs =
-        d->width + (d->opcode == ZL_OP_ATTENTION ? zl_query_width(d) + 2 * zl_kv_width(d) : 0);
+    const uint64_t input_bytes = (uint64_t)zl_input_beats(d) * ZL_BEAT_BYTES;
     const bool has_input =
-        d->opcode == ZL_OP_EMBED ? test->input == 0 : inside(test->input, inputs * 4, bytes);
+        d->opcode == ZL_OP_EMBED ? test->input == 0 : inside(test->input, input_bytes, bytes);
     return traced == zl_trace_beats(d) * ZL_BEAT_FLOATS && has_input &&
            inside(test->expected, outputs * sizeof(float), bytes);
 }

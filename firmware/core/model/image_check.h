@@ -34,12 +34,30 @@ ZlImageVerdict zl_check_plan(const void *image, uint64_t bytes);
 ZlImageVerdict zl_check_weights(const void *image, uint64_t bytes, const ZlPlan *plan);
 ZlImageVerdict zl_check_selftest(const void *image, uint64_t bytes, const ZlWeightsHeader *weights);
 
+#define ZL_PLAN_REGIONS 7
+
+typedef struct {
+    ZlRegion all[ZL_PLAN_REGIONS];
+} ZlPlanRegions;
+
+static inline ZlPlanRegions zl_plan_regions(const ZlPlan *plan) {
+    return (ZlPlanRegions){{plan->tokenizer, plan->weights, plan->selftest, plan->cache,
+                            plan->scratch, plan->microcode, plan->states}};
+}
+
 static inline const void *zl_at_beat(const void *image, uint32_t offset) {
     return (const uint8_t *)image + (uint64_t)offset * ZL_BEAT_BYTES;
 }
 
 static inline const ZlDescriptor *zl_descriptors(const ZlWeightsHeader *weights) {
     return zl_at_beat(weights, weights->descriptors);
+}
+
+/* The first of a layer's three descriptors. */
+static inline uint32_t zl_layer_start(uint32_t layer) { return 1 + 3 * layer; }
+
+static inline uint32_t zl_attention_layers(const ZlWeightsHeader *weights) {
+    return weights->layers - weights->state_layers;
 }
 
 static inline uint32_t zl_rope_tables(const ZlWeightsHeader *weights) {

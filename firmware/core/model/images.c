@@ -30,8 +30,14 @@ static const void *open_envelope(uint32_t kind, const char *magic, uint32_t vers
     return is_good(kind) ? image : NULL;
 }
 
-static bool in_ddr(ZlRegion region) {
-    return region.bytes == 0 || zl_ddr(region.address, region.bytes) != NULL;
+static bool lies_in_ddr(const ZlPlan *plan) {
+    const ZlPlanRegions regions = zl_plan_regions(plan);
+    for (const ZlRegion *r = regions.all; r < regions.all + ZL_PLAN_REGIONS; r++) {
+        if (r->bytes != 0 && zl_ddr(r->address, r->bytes) == NULL) {
+            return false;
+        }
+    }
+    return true;
 }
 
 static void load_plan(void) {
@@ -44,8 +50,7 @@ static void load_plan(void) {
     if (!is_good(ZL_IMAGE_PLAN)) {
         return;
     }
-    if (in_ddr(plan->tokenizer) && in_ddr(plan->weights) && in_ddr(plan->selftest) &&
-        in_ddr(plan->cache) && in_ddr(plan->scratch) && in_ddr(plan->microcode)) {
+    if (lies_in_ddr(plan)) {
         images.plan = *plan;
     } else {
         *verdict = (ZlImageVerdict){ZL_IMAGE_FOREIGN, "it is for a board with more DDR"};
@@ -58,6 +63,9 @@ static void load_weights(void) {
         images.verdicts[ZL_IMAGE_WEIGHTS] =
             zl_check_weights(image, images.plan.weights.bytes, &images.plan);
         images.weights = is_good(ZL_IMAGE_WEIGHTS) ? image : NULL;
+    }
+    if (images.weights) {
+        zl_find_rooms(&images.plan, images.weights, &images.rooms);
     }
 }
 

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "firmware/core/model/image_check.h"
+#include "firmware/core/model/rooms.h"
 #include "firmware/core/reply/reply.h"
 #include "firmware/core/tokenizer/tokenizer.h"
 
@@ -14,6 +15,7 @@ typedef struct {
     ZlTokenizer tokenizer;            /* the byte fallback unless it is good */
     const ZlWeightsHeader *weights;   /* null unless it is good */
     const ZlSelftestHeader *selftest; /* likewise */
+    ZlRooms rooms;                    /* all zeros without good weights */
 } ZlImages;
 
 const ZlImages *zl_images(void);

@@ -3,94 +3,47 @@
 #include <string.h>
 
 #include "firmware/core/base/maths.h"
+#include "firmware/core/model/checkpoints.h"
 #include "firmware/core/model/images.h"
 #include "firmware/core/reply/reply.h"
 #include "firmware/platform/platform.h"
 
-#define MOST_CACHES 64
-#define MOST_POSITIONS (8 * ZL_MAX_CONTEXT) /* of all caches together */
-#define FIRST_FREE_ADDRESS 0x10000000       /* above all that has a fixed address */
 #define ENGINE_SHIFT 24
-/* A chat's next prompt may differ from the last in the tokens that asked for the reply. */
-#define TURN_TOKENS 8
 #define LINE_BEATS (ZL_CACHE_LINE / ZL_BEAT_BYTES)
 
 _Static_assert(ZL_MAX_VOCABULARY <= 1 << ENGINE_SHIFT, "a token leaves room for its engine");
 
 typedef struct {
-    uint64_t address; /* unused in the first, which is the plan's */
     uint64_t last_use;
     uint32_t held;
     uint32_t prompt_tokens; /* of the last prompt */
     uint32_t owner;         /* the ZlEngine that wrote last; ZL_ENGINE_AUTO before there was one */
 } Cache;
 
-static Cache caches[MOST_CACHES];
+static Cache caches[ZL_MOST_CACHES];
 static uint32_t current;
 static uint64_t uses;
-static uint32_t stamps[MOST_POSITIONS]; /* [cache][context] */
+static uint32_t stamps[ZL_MOST_POSITIONS]; /* [cache][context] */
 
 /* The two engines round differently, so a position is reused only by the one that computed it. */
 static uint32_t stamp(uint32_t token, uint32_t engine) { return token | engine << ENGINE_SHIFT; }
 
 static uint32_t *stamps_of(uint32_t cache) { return stamps + cache * zl_images()->plan.context; }
 
-static uint64_t cache_bytes(void) {
-    return (uint64_t)zl_images()->plan.cache_stride * ZL_PORTS * ZL_BEAT_BYTES;
+static ZlRegion room_of(uint32_t cache) {
+    return (ZlRegion){zl_images()->rooms.caches[cache], zl_images()->rooms.cache_bytes};
 }
 
-static uint64_t address_of(uint32_t cache) {
-    return cache == 0 ? zl_images()->plan.cache.address : caches[cache].address;
+static uint8_t *view(uint32_t cache) {
+    return zl_ddr(room_of(cache).address, room_of(cache).bytes);
 }
 
-static uint8_t *view(uint32_t cache) { return zl_ddr(address_of(cache), cache_bytes()); }
-
-static uint64_t aligned(uint64_t address) {
-    return (address + ZL_REGION_ALIGNMENT - 1) / ZL_REGION_ALIGNMENT * ZL_REGION_ALIGNMENT;
-}
-
-/* The first address from this one on where a cache touches none of the plan's regions. */
-static uint64_t past_the_plan(uint64_t address) {
-    const ZlPlan *plan = &zl_images()->plan;
-    const ZlRegion taken[] = {plan->tokenizer, plan->weights, plan->selftest,
-                              plan->cache,     plan->scratch, plan->microcode};
-    for (bool moved = true; moved;) {
-        moved = false;
-        for (const ZlRegion *r = taken; r < taken + sizeof taken / sizeof *taken; r++) {
-            if (r->bytes != 0 && address < r->address + r->bytes &&
-                r->address < address + cache_bytes()) {
-                address = aligned(r->address + r->bytes);
-                moved = true;
-            }
-        }
-    }
-    return address;
-}
-
-/* Also places them, which gives the same addresses for as long as the plan is the same. */
-uint32_t zl_kv_cache_count(void) {
-    /* The last is for Linux, where our memory begins at neither of the others. */
-    const uint64_t banks[] = {FIRST_FREE_ADDRESS, ZL_HIGH_DDR, zl_images()->plan.cache.address};
-    const uint32_t most = zl_min(MOST_CACHES, MOST_POSITIONS / zl_images()->plan.context);
-    uint32_t count = 1;
-    for (uint32_t bank = 0; bank < (count == 1 ? 3 : 2); bank++) {
-        uint64_t address = past_the_plan(banks[bank]);
-        while (count < most && zl_ddr(address, cache_bytes()) != NULL) {
-            caches[count++].address = address;
-            address = past_the_plan(aligned(address + cache_bytes()));
-        }
-    }
-    return count;
+static uint32_t cached_heads(void) {
+    return zl_attention_layers(zl_images()->weights) * zl_images()->weights->kv_heads;
 }
 
 void zl_kv_cache_hand_to(uint32_t engine) {
-    const uint32_t owner = caches[current].owner;
-    if (owner == ZL_ENGINE_CPU && engine == ZL_ENGINE_PL) {
-        zl_cache_clean(view(current), cache_bytes());
-    } else if (owner == ZL_ENGINE_PL && engine == ZL_ENGINE_CPU) {
-        zl_cache_invalidate(view(current), cache_bytes());
-    }
-    caches[current].owner = engine;
+    zl_hand_over(room_of(current), &caches[current].owner, engine);
 }
 
 /* Copying a position takes about a hundredth of the time of computing it. */
@@ -101,7 +54,7 @@ static void copy_to_current(uint32_t source, uint32_t positions) {
     const uint32_t span = zl_cache_span(weights->head_size, plan->context);
     const uint32_t lines = zl_ceil_div(zl_cache_words(weights->head_size, positions), LINE_BEATS);
     const size_t bytes = (size_t)lines * ZL_CACHE_LINE;
-    for (uint32_t head = 0; head < weights->layers * weights->kv_heads; head++) {
+    for (uint32_t head = 0; head < cached_heads(); head++) {
         for (uint64_t port = 0; port < ZL_PORTS; port++) {
             const uint64_t offset = (port * plan->cache_stride + head * span) * ZL_BEAT_BYTES;
             if (is_on_fabric) {
@@ -128,40 +81,63 @@ static uint32_t common_prefix(uint32_t cache, const uint32_t *prompt, uint32_t m
     return same;
 }
 
+/* What a cache has of a prompt. */
+typedef struct {
+    uint32_t cache;
+    uint32_t common;
+    uint32_t reused; /* of those: a model with a state goes on only from a checkpoint */
+} Match;
+
+static bool is_closer(Match a, Match b) {
+    if (a.reused != b.reused) {
+        return a.reused > b.reused;
+    }
+    return a.common != b.common ? a.common > b.common : caches[a.cache].held < caches[b.cache].held;
+}
+
+static bool is_next_turn(Match match) {
+    return match.common + ZL_TURN_TOKENS >= caches[match.cache].prompt_tokens;
+}
+
 uint32_t zl_kv_cache_choose(const uint32_t *prompt, uint32_t count, uint32_t reusable,
                             uint32_t engine) {
-    const uint32_t cache_count = zl_kv_cache_count();
-    uint32_t closest = 0;
+    Match closest = {0};
+    Match longest = {0};
     uint32_t oldest = 0;
-    uint32_t common = 0;
-    for (uint32_t i = 0; i < cache_count; i++) {
+    for (uint32_t i = 0; i < zl_images()->rooms.cache_count; i++) {
         const uint32_t same = common_prefix(i, prompt, count, engine);
-        if (same > common || (same == common && caches[i].held < caches[closest].held)) {
-            closest = i;
-            common = same;
-        }
+        const Match match = {i, same, zl_checkpoint_before(i, zl_min(same, reusable))};
+        closest = is_closer(match, closest) ? match : closest;
+        longest = same > longest.common ? match : longest;
         oldest = caches[i].last_use < caches[oldest].last_use ? i : oldest;
     }
     /* Go on in the closest cache if that loses nothing, or if it loses only this conversation's
      * last reply, where another cache would lose another conversation. */
-    const bool loses_nothing = common == caches[closest].held;
-    const bool is_next_turn = common + TURN_TOKENS >= caches[closest].prompt_tokens;
-    const bool goes_on = common > 0 && (loses_nothing || (is_next_turn && caches[oldest].held > 0));
-    const uint32_t reused = zl_min(common, reusable);
-    current = goes_on ? closest : oldest;
+    const bool loses_nothing = closest.common == caches[closest.cache].held;
+    const bool loses_less = is_next_turn(closest) && caches[oldest].held > 0;
+    current = closest.common > 0 && (loses_nothing || loses_less) ? closest.cache : oldest;
     zl_kv_cache_hand_to(engine);
-    if (current != closest && reused > 0) {
-        copy_to_current(closest, reused);
+    if (current != closest.cache && closest.reused > 0) {
+        copy_to_current(closest.cache, closest.reused);
     }
-    caches[current].held = reused;
+    zl_checkpoints_resume(current, closest.cache, closest.reused,
+                          closest.reused > 0 && is_next_turn(closest));
+    if (!is_next_turn(longest)) {
+        zl_checkpoints_keep(zl_min(longest.common, reusable), ZL_CHECKPOINT_SHARED);
+    }
+    caches[current].held = closest.reused;
     caches[current].prompt_tokens = count;
     caches[current].last_use = ++uses;
-    return reused;
+    return closest.reused;
 }
 
-uint64_t zl_kv_cache_address(void) { return address_of(current); }
+uint64_t zl_kv_cache_address(void) { return room_of(current).address; }
 
 uint32_t zl_kv_cache_held(void) { return caches[current].held; }
+
+uint32_t zl_kv_cache_token(uint32_t position) {
+    return stamps_of(current)[position] & ((1U << ENGINE_SHIFT) - 1);
+}
 
 void zl_kv_cache_record(uint32_t position, const uint32_t *tokens, uint32_t count) {
     for (uint32_t i = 0; i < count; i++) {
@@ -175,7 +151,7 @@ void zl_kv_cache_zero(uint32_t positions) {
     const ZlWeightsHeader *weights = zl_images()->weights;
     const uint32_t span = zl_cache_span(weights->head_size, plan->context);
     const size_t bytes = (size_t)zl_cache_words(weights->head_size, positions) * ZL_BEAT_BYTES;
-    for (uint32_t head = 0; head < weights->layers * weights->kv_heads; head++) {
+    for (uint32_t head = 0; head < cached_heads(); head++) {
         for (uint64_t port = 0; port < ZL_PORTS; port++) {
             const uint64_t offset = (port * plan->cache_stride + head * span) * ZL_BEAT_BYTES;
             memset(view(current) + offset, 0, bytes);
@@ -185,15 +161,16 @@ void zl_kv_cache_zero(uint32_t positions) {
 }
 
 void zl_kv_cache_truncate(uint32_t positions) {
-    caches[current].held = zl_min(caches[current].held, positions);
+    caches[current].held = zl_checkpoints_truncate(zl_min(caches[current].held, positions));
 }
 
 void zl_kv_cache_give_up(void) { caches[current].last_use = 0; }
 
 void zl_kv_cache_forget_all(void) {
-    for (uint32_t i = 0; i < MOST_CACHES; i++) {
+    for (uint32_t i = 0; i < ZL_MOST_CACHES; i++) {
         caches[i].held = 0;
         caches[i].last_use = 0;
     }
     current = 0;
+    zl_checkpoints_forget_all();
 }

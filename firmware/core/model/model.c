@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "firmware/core/base/maths.h"
+#include "firmware/core/model/checkpoints.h"
 #include "firmware/core/model/fabric_pass.h"
 #include "firmware/core/model/images.h"
 #include "firmware/core/model/kv_cache.h"
@@ -17,11 +18,15 @@
 /* All that the CPU writes for one pass, at the start of the scratch. */
 typedef struct {
     ZlProgram program;
+    ZlStates states;
+    ZlDescriptor gathered[1 + 3]; /* the embedding and a layer, which lie apart in the weights */
     uint32_t more_tokens[ZL_MAX_PASS];
     float rope[2 * ZL_MAX_PASS * ZL_MAX_HEAD_SIZE]; /* [table][position of the pass][head_size] */
 } PassInputs;
 
-_Static_assert(offsetof(PassInputs, more_tokens) % ZL_BEAT_BYTES == 0 &&
+_Static_assert(offsetof(PassInputs, states) == sizeof(ZlProgram), "as program.h has it");
+_Static_assert(offsetof(PassInputs, gathered) % ZL_BEAT_BYTES == 0 &&
+                   offsetof(PassInputs, more_tokens) % ZL_BEAT_BYTES == 0 &&
                    offsetof(PassInputs, rope) % ZL_BEAT_BYTES == 0,
                "what the program points to starts on a beat");
 _Static_assert(sizeof(PassInputs) <= ZL_SCRATCH_OUTCOMES &&
@@ -131,17 +136,25 @@ static bool is_sane(const ZlOutputs *head, uint32_t top_k) {
     return sane && !not_finite;
 }
 
-static bool run_on_fabric(const PassInputs *inputs, uint32_t first) {
+/* The model's descriptor that is this one of the program. */
+static uint32_t descriptor_at(const ZlKernels *kernels, uint32_t progress) {
+    if (kernels->after_embedding) {
+        return progress == 0 ? 0 : kernels->first + progress - 1;
+    }
+    return kernels->first + progress;
+}
+
+static bool run_on_fabric(const PassInputs *inputs, const ZlKernels *kernels) {
     const ZlWeightsHeader *weights = zl_images()->weights;
     const uint32_t positions = zl_pass_positions(&inputs->program);
     const uint32_t rope_values = zl_rope_tables(weights) * positions * weights->head_size;
     zl_cache_clean(inputs, offsetof(PassInputs, rope) + rope_values * sizeof(float));
     const ZlFabricRun run = zl_fabric_run_pass(&fabric, beat(zl_images()->plan.scratch.address));
     if (!run.finished) {
-        return zl_fail_timed_out(first + run.progress, zl_fabric_patience_ms());
+        return zl_fail_timed_out(descriptor_at(kernels, run.progress), zl_fabric_patience_ms());
     }
     if (run.status != ZL_OK) {
-        return zl_fail_with_status(engine, run.status, first + run.progress);
+        return zl_fail_with_status(engine, run.status, descriptor_at(kernels, run.progress));
     }
     if (inputs->program.logits) {
         zl_cache_invalidate(outputs->logits, positions * logits_bytes());
@@ -152,30 +165,48 @@ static bool run_on_fabric(const PassInputs *inputs, uint32_t first) {
     return true;
 }
 
-static bool run_on_cpu(uint32_t first) {
+static bool run_on_cpu(const ZlKernels *kernels) {
     uint32_t progress = 0;
     const uint32_t status =
         zl_cpu_run(beat(zl_images()->plan.scratch.address), &progress, zl_keep_alive);
-    return status == ZL_OK || zl_fail_with_status(engine, status, first + progress);
+    return status == ZL_OK || zl_fail_with_status(engine, status, descriptor_at(kernels, progress));
 }
 
-static uint32_t trace_beats(uint32_t first, uint32_t end) {
+static uint32_t descriptor_count(const ZlKernels *kernels) {
+    return kernels->after_embedding + kernels->end - kernels->first;
+}
+
+static uint32_t trace_beats(const ZlKernels *kernels) {
     uint32_t beats = 0;
-    for (uint32_t i = first; i < end; i++) {
-        beats += zl_trace_beats(&zl_descriptors(zl_images()->weights)[i]);
+    for (uint32_t i = 0; i < descriptor_count(kernels); i++) {
+        beats += zl_trace_beats(&zl_descriptors(zl_images()->weights)[descriptor_at(kernels, i)]);
     }
     return beats;
+}
+
+/* The beat of the program's descriptors. Those that follow each other run where they lie. */
+static uint32_t place_descriptors(const ZlKernels *kernels, PassInputs *inputs) {
+    const ZlImages *images = zl_images();
+    if (!kernels->after_embedding) {
+        return beat(images->plan.weights.address + kernels->first * sizeof(ZlDescriptor)) +
+               images->weights->descriptors;
+    }
+    for (uint32_t i = 0; i < descriptor_count(kernels); i++) {
+        inputs->gathered[i] = zl_descriptors(images->weights)[descriptor_at(kernels, i)];
+    }
+    return beat(images->plan.scratch.address + offsetof(PassInputs, gathered));
 }
 
 static void write_tokens_and_rope(const ZlPass *pass, PassInputs *inputs) {
     const ZlWeightsHeader *weights = zl_images()->weights;
     memset(inputs->more_tokens, 0, sizeof inputs->more_tokens);
     memcpy(inputs->more_tokens, pass->tokens + 1, (pass->count - 1) * sizeof *pass->tokens);
+    const float gain = weights->rope_gain != 0 ? weights->rope_gain : 1;
     float *row = inputs->rope;
     for (uint32_t table = 0; table < zl_rope_tables(weights); table++) {
         for (uint32_t i = 0; i < pass->count; i++, row += weights->head_size) {
             zl_rope_row(zl_rope_frequencies(weights, table), weights->head_size / 2,
-                        pass->position + i, row);
+                        pass->position + i, gain, row);
         }
     }
 }
@@ -201,16 +232,15 @@ static void expect_outputs(const ZlProgram *program) {
     }
 }
 
-/* Runs the descriptors from `first` up to `end`, where they lie in the weights image. */
-static bool run(const ZlPass *pass, uint32_t first, uint32_t end, uint32_t input) {
+static bool run(const ZlPass *pass, const ZlKernels *kernels) {
     const ZlPlan *plan = &zl_images()->plan;
     const ZlWeightsHeader *weights = zl_images()->weights;
     const uint64_t scratch = plan->scratch.address;
-    const bool has_head = end > weights->body_count;
+    const bool has_head = kernels->end > weights->body_count;
     const bool has_logits = has_head && pass->keep_logits;
     const uint64_t trace_offset =
         ZL_SCRATCH_LOGITS + (has_logits ? pass->count : 1) * logits_bytes();
-    const uint32_t traced = pass->keep_trace ? trace_beats(first, end) : 0;
+    const uint32_t traced = pass->keep_trace ? trace_beats(kernels) : 0;
     if (trace_offset + (uint64_t)traced * pass->count * ZL_BEAT_BYTES > plan->scratch.bytes) {
         return zl_fail(ZL_ERROR_IMAGE, ZL_IMAGE_PLAN, ZL_IMAGE_FOREIGN,
                        "The plan's scratch has no room for a trace. Export the bundle again.");
@@ -219,9 +249,8 @@ static bool run(const ZlPass *pass, uint32_t first, uint32_t end, uint32_t input
     PassInputs *inputs = view(plan->scratch);
     inputs->program = (ZlProgram){
         .version = ZL_PROGRAM_VERSION,
-        .descriptors =
-            beat(plan->weights.address + first * sizeof(ZlDescriptor)) + weights->descriptors,
-        .descriptor_count = end - first,
+        .descriptors = place_descriptors(kernels, inputs),
+        .descriptor_count = descriptor_count(kernels),
         .outcome = beat(scratch + ZL_SCRATCH_OUTCOMES),
         .token = pass->tokens[0],
         .position = pass->position,
@@ -233,7 +262,7 @@ static bool run(const ZlPass *pass, uint32_t first, uint32_t end, uint32_t input
         .cache_stride = plan->cache_stride,
         .context = plan->context,
         .rope = zl_rope_tables(weights) > 0 ? beat(scratch + offsetof(PassInputs, rope)) : 0,
-        .input = input,
+        .input = kernels->input,
         .logits = has_logits ? beat(scratch + ZL_SCRATCH_LOGITS) : 0,
         .trace = traced ? beat(scratch + trace_offset) : 0,
         .trace_beats = traced,
@@ -241,11 +270,13 @@ static bool run(const ZlPass *pass, uint32_t first, uint32_t end, uint32_t input
         .more_positions = (uint16_t)(pass->count - 1),
         .headless = (uint16_t)(has_head ? pass->headless : 0),
     };
+    inputs->states = zl_states_hand_to(engine, &kernels->states, pass->count);
     write_tokens_and_rope(pass, inputs);
     expect_outputs(&inputs->program);
-    bool fine = engine == ZL_ENGINE_PL ? run_on_fabric(inputs, first) : run_on_cpu(first);
+    bool fine = engine == ZL_ENGINE_PL ? run_on_fabric(inputs, kernels) : run_on_cpu(kernels);
     for (uint32_t i = pass->headless; fine && has_head && i < pass->count; i++) {
-        fine = is_sane(&outputs[i], pass->top_k) || zl_fail_with_status(engine, ZL_OK, end - 1);
+        fine = is_sane(&outputs[i], pass->top_k) ||
+               zl_fail_with_status(engine, ZL_OK, kernels->end - 1);
     }
     if (!fine) {
         memset(outputs, 0, sizeof outputs);
@@ -253,11 +284,20 @@ static bool run(const ZlPass *pass, uint32_t first, uint32_t end, uint32_t input
     return fine;
 }
 
-bool zl_model_run(const ZlPass *pass) {
+ZlKernels zl_model_kernels(const ZlPass *pass) {
     const ZlWeightsHeader *weights = zl_images()->weights;
-    /* The last layer's attention and MLP feed only the head: the cache is complete before them. */
+    /* The last layer's last two steps feed only the head: cache and state are complete before. */
     const uint32_t headless_end = weights->body_count - (pass->keep_trace ? 0 : 2);
-    if (!run(pass, 0, pass->top_k ? weights->descriptor_count : headless_end, 0)) {
+    return (ZlKernels){.end = pass->top_k ? weights->descriptor_count : headless_end};
+}
+
+bool zl_model_run(const ZlPass *pass) {
+    ZlKernels kernels = zl_model_kernels(pass);
+    /* A position with a head may be a guess, or run again for its logits; a traced one, on the
+     * other engine. */
+    const uint32_t settled = pass->top_k ? pass->headless : pass->count;
+    kernels.states = zl_checkpoints_advance(pass->count, pass->keep_trace ? 0 : settled);
+    if (!run(pass, &kernels)) {
         zl_kv_cache_forget_all(); /* a faulty run may have written anywhere */
         return false;
     }
@@ -265,9 +305,9 @@ bool zl_model_run(const ZlPass *pass) {
     return true;
 }
 
-bool zl_model_run_kernels(const ZlPass *pass, uint32_t first, uint32_t end, uint32_t input) {
-    zl_kv_cache_truncate(0);
-    return run(pass, first, end, input);
+bool zl_model_run_kernels(const ZlPass *pass, const ZlKernels *kernels) {
+    zl_kv_cache_forget_all();
+    return run(pass, kernels);
 }
 
 const ZlOutputs *zl_model_outputs(uint32_t index) { return &outputs[index]; }

@@ -7,6 +7,7 @@
 
 #include "firmware/core/base/names.h"
 #include "firmware/core/model/pass_costs.h"
+#include "firmware/core/model/states.h"
 #include "firmware/core/reply/reply.h"
 #include "layout/program.h"
 
@@ -32,13 +33,24 @@ typedef struct {
     bool keep_trace;
 } ZlPass;
 
-/* Runs the tokens, after which the KV cache ends with them. False if it has failed the request. */
+/* Runs tokens that follow those in the KV cache, which then ends with them. False if it has failed
+ * the request. */
 ZL_MUST_USE bool zl_model_run(const ZlPass *pass);
 
-/* Runs the descriptors from `first` up to `end` on the input at this beat. The KV cache is then of
- * no use to zl_model_run. */
-ZL_MUST_USE bool zl_model_run_kernels(const ZlPass *pass, uint32_t first, uint32_t end,
-                                      uint32_t input);
+/* A part of the model, apart from any conversation. */
+typedef struct {
+    uint32_t first; /* descriptor */
+    uint32_t end;
+    uint32_t input;       /* a beat, as in ZlProgram */
+    bool after_embedding; /* that runs first, in place of an input; for at most a layer */
+    ZlPassStates states;
+} ZlKernels;
+
+/* The descriptors that zl_model_run runs for this pass. */
+ZlKernels zl_model_kernels(const ZlPass *pass);
+
+/* All caches are empty afterwards. */
+ZL_MUST_USE bool zl_model_run_kernels(const ZlPass *pass, const ZlKernels *kernels);
 
 /* What the last pass left for one position. */
 typedef struct {

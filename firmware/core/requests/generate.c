@@ -1,6 +1,7 @@
 #include "firmware/core/requests/generate.h"
 
 #include "firmware/core/base/maths.h"
+#include "firmware/core/model/checkpoints.h"
 #include "firmware/core/model/drafter.h"
 #include "firmware/core/model/images.h"
 #include "firmware/core/model/kv_cache.h"
@@ -66,6 +67,7 @@ static bool decode_to_the_end(void) {
     if (!transcript->has_ended) {
         transcript->done.finish = ZL_FINISH_CANCELLED;
     }
+    zl_checkpoints_keep(zl_kv_cache_held(), ZL_CHECKPOINT_TURN);
     zl_text_end();
     if (transcript->options.prompt.flags & ZL_PROMPT_EXTRA) {
         zl_reply(ZL_MSG_DRAFTS, &decoder.drafts, sizeof decoder.drafts, NULL, 0);
@@ -96,11 +98,23 @@ static bool fits_context(uint32_t count, bool has_reply) {
 
 /* The cache holds no logits, so a token runs again if the next is to be sampled or scored. */
 static uint32_t reusable_tokens(const ZlPromptOptions *options, uint32_t count) {
-    if (options->prompt.flags & ZL_PROMPT_COLD) {
-        return 0;
-    }
     const uint32_t score_from = options->extra.score_from;
     return (score_from != 0 ? zl_min(score_from, count) : count) - 1;
+}
+
+/* Where later prompts are likely to part from this one. */
+static void keep_checkpoints(ZlTokens prompt, uint32_t reusable) {
+    zl_checkpoints_keep(reusable, ZL_CHECKPOINT_TURN); /* the same prompt again */
+    if (prompt.count > ZL_TURN_TOKENS) {
+        zl_checkpoints_keep(prompt.count - ZL_TURN_TOKENS, ZL_CHECKPOINT_TURN);
+    }
+    /* The first message is often a system prompt. A text's first token may be a stop token too. */
+    for (uint32_t i = 1; i < prompt.count; i++) {
+        if (zl_token_is_stop(&zl_images()->tokenizer, prompt.ids[i])) {
+            zl_checkpoints_keep(i + 1, ZL_CHECKPOINT_SHARED);
+            return;
+        }
+    }
 }
 
 static bool has_valid_sampling(const ZlPromptOptions *options) {
@@ -131,13 +145,16 @@ bool zl_generate(const ZlPromptOptions *options, ZlTokens prompt) {
     }
     decoder.started = zl_microseconds();
     const uint32_t reusable = reusable_tokens(options, prompt.count);
+    const bool is_cold = (options->prompt.flags & ZL_PROMPT_COLD) != 0;
     const ZlBegin begin = {
         .mode = ZL_MODE_MODEL,
         .engine = (uint8_t)zl_model_engine(),
         .prompt_tokens = prompt.count,
-        .cached_tokens = zl_kv_cache_choose(prompt.ids, prompt.count, reusable, zl_model_engine()),
+        .cached_tokens =
+            zl_kv_cache_choose(prompt.ids, prompt.count, is_cold ? 0 : reusable, zl_model_engine()),
     };
     zl_reply(ZL_MSG_BEGIN, &begin, sizeof begin, NULL, 0);
+    keep_checkpoints(prompt, reusable);
     if (!zl_prefill(prompt, extra)) {
         return false;
     }
@@ -171,6 +188,7 @@ bool zl_revise(const ZlRevise *revise, ZlTokens forced, const bool *allowed) {
     zl_drafter_take_back(sent - revise->keep);
     restart_reply(revise->seed, revise->keep);
     zl_kv_cache_truncate(transcript->count - 1);
+    zl_checkpoints_keep(transcript->count - 1, ZL_CHECKPOINT_MILESTONE); /* for the next REVISE */
     return decode_to_the_end();
 }
 

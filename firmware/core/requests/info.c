@@ -4,7 +4,6 @@
 
 #include "firmware/core/model/fabric.h"
 #include "firmware/core/model/images.h"
-#include "firmware/core/model/kv_cache.h"
 #include "firmware/core/reply/reply.h"
 #include "firmware/platform/platform.h"
 
@@ -71,7 +70,7 @@ static void describe_model(ZlBoard *board, const ZlWeightsHeader *weights) {
     board->defaults = zl_model_defaults(weights);
     board->default_min_p = weights->min_p;
     board->default_repetition_window = weights->repetition_window;
-    board->kv_caches = (uint8_t)zl_kv_cache_count();
+    board->kv_caches = (uint8_t)zl_images()->rooms.cache_count;
 }
 
 void zl_serve_info(void) {

@@ -60,7 +60,15 @@ static bool rest(const void *nothing) {
     return true;
 }
 
-static bool run_pass(const void *pass) { return zl_model_run(pass); }
+/* As in a reply, each position with a head writes a state of its own. */
+static bool run_pass(const void *what) {
+    const ZlPass *pass = what;
+    ZlKernels kernels = zl_model_kernels(pass);
+    for (uint32_t i = 0; i < pass->count; i++) {
+        kernels.states.after[i] = pass->top_k && i > pass->headless ? 1 + i : 1;
+    }
+    return zl_model_run_kernels(pass, &kernels);
+}
 
 static bool is_possible(const ZlTimePass *request) {
     const uint32_t context = zl_images()->plan.context;
@@ -102,9 +110,10 @@ bool zl_serve_time_pass(ZlReader *reader) {
     zl_kv_cache_hand_to(ZL_ENGINE_CPU);
     zl_kv_cache_zero(pass.position);
     zl_kv_cache_hand_to(zl_model_engine());
-    const bool fine = repeat(run_pass, &pass, request.milliseconds, engine_has_counters());
-    zl_kv_cache_forget_all();
-    return fine;
+    zl_state_zero(0);
+    const ZlPassStates all = {0, {1, 2, 3, 4}};
+    zl_states_hand_to(zl_model_engine(), &all, ZL_MAX_PASS);
+    return repeat(run_pass, &pass, request.milliseconds, engine_has_counters());
 }
 
 typedef struct {

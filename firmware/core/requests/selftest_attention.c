@@ -1,6 +1,6 @@
-/* Attention at far positions. The first layer's Q, K and V depend only on a token and its position,
- * so the engine can fill a whole context cheaply, while this file works out in doubles what
- * attention must give from them. It needs no golden, and so serves every bundle. */
+/* Attention at far positions. Straight after the embedding, a layer's Q, K and V depend only on a
+ * token and its position, so the engine can fill a whole context cheaply, while this file works out
+ * in doubles what attention must give from them. It needs no golden, and so serves every bundle. */
 #include "firmware/core/requests/selftest_attention.h"
 
 #include <string.h>
@@ -16,9 +16,10 @@
 #define MOST_PROBES 12
 #define LEAST_POWER (-700.0)
 
+/* From the layer's first descriptor. */
 enum {
-    QKV_ROPE = 1,
-    ATTENTION = 2
+    QKV_ROPE,
+    ATTENTION
 };
 
 /* A softmax that takes one position at a time, for one position's query. */
@@ -31,9 +32,10 @@ typedef struct {
 } Probe;
 
 static Probe probes[MOST_PROBES];
+static uint32_t layer_start;
 
 static const ZlDescriptor *attention(void) {
-    return &zl_descriptors(zl_images()->weights)[ATTENTION];
+    return &zl_descriptors(zl_images()->weights)[layer_start + ATTENTION];
 }
 
 /* Both sides of a page's, a chunk's and the window's edge, and the end of the context. */
@@ -68,14 +70,17 @@ static uint32_t choose_probes(void) {
 
 static bool run_through(uint32_t descriptor, uint32_t position, uint32_t count) {
     const ZlPass pass = zl_selftest_pass(position, count, 0);
-    return zl_model_run_kernels(&pass, 0, descriptor + 1, 0);
+    const ZlKernels kernels = {
+        .first = layer_start, .end = layer_start + descriptor + 1, .after_embedding = true};
+    return zl_model_run_kernels(&pass, &kernels);
 }
 
-/* The trace holds the embedding, attn_norm, q, k, v, q_rope, k_rope and the context. */
+/* The trace holds the embedding, attn_norm, q, k, v, q_rope, k_rope, any gate, and the context. */
 typedef struct {
     const float *value;
     const float *query;
     const float *key;
+    const float *gate;
     const float *context;
 } Traced;
 
@@ -85,10 +90,17 @@ static Traced traced(uint32_t index) {
         zl_model_outputs(index)->trace + 2 * d->width + zl_query_width(d) + zl_kv_width(d);
     const float *query = value + zl_kv_width(d);
     const float *key = query + zl_query_width(d);
-    return (Traced){value, query, key, key + zl_kv_width(d)};
+    const float *gate = key + zl_kv_width(d);
+    return (Traced){value, query, key, gate, gate + d->matrix[1].rows};
 }
 
 static double decay(double power) { return power < LEAST_POWER ? 0 : zl_exp(power); }
+
+static double sigmoid(double x) { return x < 0 ? decay(x) / (1 + decay(x)) : 1 / (1 + decay(-x)); }
+
+static double capped(double score, double cap) {
+    return cap == 0 ? score : cap * (2 * sigmoid(2 * score / cap) - 1);
+}
 
 static void attend_to(Probe *probe, Traced earlier) {
     const ZlDescriptor *d = attention();
@@ -103,6 +115,7 @@ static void attend_to(Probe *probe, Traced earlier) {
         if (!zl_is_finite((float)score)) {
             continue;
         }
+        score = capped(score, d->soft_cap);
         const bool is_first = probe->total[head] == 0;
         const double top = is_first || score > probe->top[head] ? score : probe->top[head];
         const double kept = is_first ? 0 : decay(probe->top[head] - top);
@@ -138,16 +151,26 @@ static bool fill_cache(uint32_t probe_count) {
     return true;
 }
 
-static float error_of(const Probe *probe, const float *context) {
+static float error_of(const Probe *probe, Traced own) {
     static float expected[ZL_MAX_QUERY_WIDTH];
     const ZlDescriptor *d = attention();
     for (uint32_t i = 0; i < zl_query_width(d); i++) {
-        expected[i] = (float)(probe->sum[i] / probe->total[i / d->head_size]);
+        const float gate = zl_has_output_gate(d) ? own.gate[i] : 0;
+        if (!zl_is_finite(gate)) {
+            return ZL_WORST_ERROR;
+        }
+        const double share = zl_has_output_gate(d) ? sigmoid(gate) : 1;
+        expected[i] = (float)(share * probe->sum[i] / probe->total[i / d->head_size]);
     }
-    return zl_relative_error(context, expected, zl_query_width(d));
+    return zl_relative_error(own.context, expected, zl_query_width(d));
 }
 
 bool zl_selftest_attention(void) {
+    layer_start = zl_first_layer(false);
+    if (layer_start == 0) {
+        zl_report_check("far attention", ZL_CHECK_SKIPPED, 0, 0, "The model has no attention.");
+        return true;
+    }
     const uint32_t count = choose_probes();
     for (Probe *probe = probes; probe < probes + count; probe++) {
         if (!run_through(QKV_ROPE, probe->position, 1)) {
@@ -164,12 +187,13 @@ bool zl_selftest_attention(void) {
         if (!run_through(ATTENTION, probe->position, 1)) {
             return false;
         }
-        const float error = error_of(probe, traced(0).context);
+        const float error = error_of(probe, traced(0));
         if (error > BOUND) {
-            zl_report_check("far attention", ZL_CHECK_FAILED, error, BOUND,
-                            "On the %s engine, layer.0.context at position %u is not what its Q, K "
-                            "and V give. Run `make csim KERNEL=attention`.",
-                            engine, probe->position);
+            zl_report_check(
+                "far attention", ZL_CHECK_FAILED, error, BOUND,
+                "On the %s engine, layer.%u.context at position %u is not what its Q, K "
+                "and V give. Run `make csim KERNEL=attention`.",
+                engine, (layer_start - 1) / 3, probe->position);
             return true;
         }
         worst = error > worst ? error : worst;

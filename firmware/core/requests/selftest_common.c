@@ -12,6 +12,16 @@ ZlPass zl_selftest_pass(uint32_t position, uint32_t count, uint32_t seed) {
     return pass;
 }
 
+uint32_t zl_first_layer(bool with_state) {
+    const ZlWeightsHeader *weights = zl_images()->weights;
+    for (uint32_t layer = 0; layer < weights->layers; layer++) {
+        if (zl_has_state(&zl_descriptors(weights)[zl_layer_start(layer)]) == with_state) {
+            return zl_layer_start(layer);
+        }
+    }
+    return 0;
+}
+
 float zl_relative_error(const float *actual, const float *expected, uint32_t count) {
     double difference = 0;
     double size = 1e-30;

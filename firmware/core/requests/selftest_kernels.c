@@ -5,6 +5,12 @@
 #include "firmware/core/model/model.h"
 #include "firmware/core/requests/selftest_common.h"
 
+/* States. A layer's cases go on from each other in its part of the second. */
+enum {
+    ZEROS,
+    RUNNING
+};
+
 /* A kernel's first tensor beyond the bound or, while there is none, its largest error. */
 typedef struct {
     uint32_t cases;
@@ -51,8 +57,13 @@ static bool run_case(const ZlSelftestCase *test, Finding *finding) {
     const uint32_t base = (uint32_t)(images->plan.selftest.address / ZL_BEAT_BYTES);
     const ZlPass step = {{test->token}, 1, test->position, 0, ZL_MAX_TOP_K, true, true};
     const bool is_head = test->descriptor == images->weights->body_count;
-    const uint32_t end = is_head ? images->weights->descriptor_count : test->descriptor + 1;
-    if (!zl_model_run_kernels(&step, test->descriptor, end, test->input ? base + test->input : 0)) {
+    const ZlKernels kernels = {
+        .first = test->descriptor,
+        .end = is_head ? images->weights->descriptor_count : test->descriptor + 1,
+        .input = test->input ? base + test->input : 0,
+        .states = {test->position == 0 ? ZEROS : RUNNING, {RUNNING}},
+    };
+    if (!zl_model_run_kernels(&step, &kernels)) {
         return false;
     }
     finding->cases++;
@@ -101,7 +112,9 @@ bool zl_selftest_kernels(void) {
         zl_report_check("kernels", ZL_CHECK_SKIPPED, 0, 0, "There are no goldens to compare with.");
         return true;
     }
-    Finding findings[ZL_OP_LM_HEAD + 1] = {{0}};
+    zl_state_zero(ZEROS);
+    zl_state_zero(RUNNING);
+    Finding findings[ZL_OP_GATED_OUTPUT + 1] = {{0}};
     const ZlSelftestCase *cases = zl_at_beat(images->selftest, images->selftest->cases);
     for (const ZlSelftestCase *test = cases; test < cases + images->selftest->case_count; test++) {
         if (!zl_still_wanted()) {
@@ -112,8 +125,14 @@ bool zl_selftest_kernels(void) {
             return false;
         }
     }
-    for (uint32_t opcode = ZL_OP_EMBED; opcode <= ZL_OP_LM_HEAD; opcode++) {
-        report(opcode, &findings[opcode]);
+    /* The model's own kernels, in the order in which it first runs them. */
+    uint32_t reported = 0;
+    for (uint32_t i = 0; i < images->weights->descriptor_count; i++) {
+        const uint32_t opcode = zl_descriptors(images->weights)[i].opcode;
+        if (!(reported >> opcode & 1)) {
+            report(opcode, &findings[opcode]);
+        }
+        reported |= 1U << opcode;
     }
     return true;
 }

@@ -6,8 +6,13 @@
 #include "firmware/core/model/model.h"
 #include "firmware/core/requests/selftest_common.h"
 
-#define FIRST_LAYER_END 4 /* the embedding and three kernels */
 #define NOWHERE UINT32_MAX
+
+/* States. In a pass together, those after START are the positions' own. */
+enum {
+    START,
+    RUNNING
+};
 
 static uint32_t checksum(const ZlPass *pass, uint32_t index) {
     const ZlOutputs *outputs = zl_model_outputs(index);
@@ -19,10 +24,11 @@ static uint32_t checksum(const ZlPass *pass, uint32_t index) {
     return zl_crc32(crc, outcome->best, outcome->count * sizeof(ZlCandidate));
 }
 
-/* Runs the descriptors up to `end`, and notes the first position that differs. */
-static bool compare(const ZlPass *pass, uint32_t end, uint32_t *differing) {
+/* Notes the first position that differs. Alone, the positions work on one state in place. */
+static bool compare(const ZlPass *pass, ZlKernels kernels, uint32_t *differing) {
     uint32_t together[ZL_MAX_PASS] = {0};
-    if (!zl_model_run_kernels(pass, 0, end, 0)) {
+    kernels.states = (ZlPassStates){START, {1, 2, 3, 4}};
+    if (!zl_model_run_kernels(pass, &kernels)) {
         return false;
     }
     for (uint32_t i = pass->headless; i < pass->count; i++) {
@@ -34,14 +40,34 @@ static bool compare(const ZlPass *pass, uint32_t end, uint32_t *differing) {
         alone.position += i;
         alone.count = 1;
         alone.headless = 0;
+        kernels.states = (ZlPassStates){i == 0 ? START : RUNNING, {RUNNING}};
         if (!zl_still_wanted()) {
             return zl_fail_cancelled();
         }
-        if (!zl_model_run_kernels(&alone, 0, end, 0)) {
+        if (!zl_model_run_kernels(&alone, &kernels)) {
             return false;
         }
         if (i >= pass->headless && checksum(&alone, 0) != together[i] && *differing == NOWHERE) {
             *differing = alone.position;
+        }
+    }
+    return true;
+}
+
+static ZlKernels layer_from(uint32_t first) {
+    return (ZlKernels){.first = first, .end = first + 3, .after_embedding = true};
+}
+
+/* Their tokens are not those in the cache, so a stale row shows. */
+static bool compare_attention(uint32_t count, uint32_t *differing) {
+    const uint32_t layer = zl_first_layer(false);
+    const uint32_t context = zl_images()->plan.context;
+    const uint32_t edges[] = {ZL_CACHE_PAGE, 2 * ZL_CACHE_PAGE, context};
+    for (uint32_t i = 0; layer != 0 && i < sizeof edges / sizeof *edges; i++) {
+        const uint32_t first = zl_min(edges[i] - count / 2, context - count);
+        const ZlPass pass = zl_selftest_pass(first, count, i + 1);
+        if (!compare(&pass, layer_from(layer), differing)) {
+            return false;
         }
     }
     return true;
@@ -54,21 +80,16 @@ bool zl_selftest_passes(void) {
         zl_report_check("passes", ZL_CHECK_SKIPPED, 0, 0, "It runs one position at a time.");
         return true;
     }
-    /* Their tokens are not those in the cache, so a stale row shows. */
-    const uint32_t edges[] = {ZL_CACHE_PAGE, 2 * ZL_CACHE_PAGE, context};
     uint32_t differing = NOWHERE;
-    for (uint32_t i = 0; i < sizeof edges / sizeof *edges; i++) {
-        const uint32_t first = zl_min(edges[i] - count / 2, context - count);
-        const ZlPass pass = zl_selftest_pass(first, count, i + 1);
-        if (!compare(&pass, FIRST_LAYER_END, &differing)) {
-            return false;
-        }
+    zl_state_zero(START);
+    if (!compare_attention(count, &differing)) {
+        return false;
     }
     ZlPass whole = zl_selftest_pass(0, count, 4);
     whole.keep_trace = false;
     whole.headless = 1;
     whole.top_k = ZL_MAX_TOP_K;
-    if (!compare(&whole, zl_images()->weights->descriptor_count, &differing)) {
+    if (!compare(&whole, zl_model_kernels(&whole), &differing)) {
         return false;
     }
     const char *engine = zl_engine_name(zl_model_engine());

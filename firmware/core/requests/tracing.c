@@ -26,6 +26,25 @@ static bool is_possible(const ZlForward *forward) {
                    zl_kv_cache_held());
 }
 
+/* Makes the cache end at this position. A model with a state gets there from a checkpoint. */
+static bool go_back_to(uint32_t position) {
+    zl_kv_cache_truncate(position);
+    while (zl_kv_cache_held() < position) {
+        ZlPass again = {.position = zl_kv_cache_held()};
+        again.count = zl_min(zl_model_pass_limit(), position - again.position);
+        for (uint32_t i = 0; i < again.count; i++) {
+            again.tokens[i] = zl_kv_cache_token(again.position + i);
+        }
+        if (!zl_still_wanted()) {
+            return zl_fail_cancelled();
+        }
+        if (!zl_model_run(&again)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 bool zl_serve_forward(ZlReader *reader) {
     ZlForward forward;
     if (!zl_read(reader, &forward, sizeof forward) || forward.top_k > ZL_MAX_TOP_K ||
@@ -36,7 +55,7 @@ bool zl_serve_forward(ZlReader *reader) {
         return zl_fail_reserved("ZlForward");
     }
     if (!zl_require_weights() || !is_possible(&forward) ||
-        !zl_model_choose_engine(forward.engine)) {
+        !zl_model_choose_engine(forward.engine) || !go_back_to(forward.position)) {
         return false;
     }
     const ZlPass step = {.tokens = {forward.token},

@@ -68,6 +68,7 @@ void zl_open_bundle(ZlBundle *bundle, const char *folder) {
         {"tokenizer.bin", &plan->tokenizer, -1},
         {"selftest.bin", &plan->selftest, -1},
         {NULL, &plan->cache, -1},
+        {NULL, &plan->states, -1},
         {NULL, &plan->scratch, -1},
         {NULL, &plan->microcode, -1},
     };

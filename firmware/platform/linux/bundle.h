@@ -4,7 +4,7 @@
 
 #include "layout/plan.h"
 
-#define ZL_PARTS 6 /* the three images, the cache, the scratch and the microcode */
+#define ZL_PARTS 7 /* the three images, the cache, the states, the scratch and the microcode */
 
 typedef struct {
     const char *name; /* of its file, if it is an image */

@@ -219,10 +219,9 @@ def _ddr_bytes(case: Case, variant: Variant) -> int:
     shape, files = description.shape_of(case.image), variant.bundle.files
     if beyond := next(beyond_the_limits(shape, case.board), None):
         raise ZynqlmError(beyond)
-    names = (field.name for field in dataclasses.fields(plan.Shape))
     made = plan.make_plan(
         case.board,
-        plan.Shape(**{name: getattr(shape, name) for name in names}),
+        plan.Shape.of(shape),
         variant.bundle.manifest["context"],
         tokenizer_bytes=files["tokenizer.bin"]["bytes"],
         weights_bytes=files["weights.bin"]["bytes"],

@@ -1,7 +1,6 @@
 """Everything that can be known about an export before a matrix is read, obstacles included."""
 
 import contextlib
-import dataclasses
 from collections.abc import Iterator
 from typing import Any, Protocol
 
@@ -67,10 +66,7 @@ class Assessment:
         self.obstacles = list(dict.fromkeys(self.obstacles))
 
     def make_plan(self, selftest_bytes: int) -> plan.Plan:
-        shape = None
-        if self.settings:
-            names = (field.name for field in dataclasses.fields(plan.Shape))
-            shape = plan.Shape(**{name: getattr(self.settings.shape, name) for name in names})
+        shape = plan.Shape.of(self.settings.shape) if self.settings else None
         return plan.make_plan(
             self.board,
             shape,

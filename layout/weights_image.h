@@ -8,12 +8,13 @@
 #include "layout/image.h"
 
 #define ZL_WEIGHTS_MAGIC "ZQLMWGHT"
-/* Version 1 has the same layout, with zeros in the fields that came later. */
-#define ZL_WEIGHTS_VERSION 2
+/* Versions 1 and 2 have the same layout, with zeros in the fields that came later. */
+#define ZL_WEIGHTS_VERSION 3
 
 enum ZlModelFlag {
     ZL_MODEL_ROPE = 1,
-    /* The model rotates halves, so each head's Q and K rows were stored as 0, h/2, 1, h/2 + 1... */
+    /* The model rotates halves, so each head's Q and K rows were stored as 0, h/2, 1, h/2 + 1...
+     * With `rope_values`, h is that, and the rows after them keep their places. */
     ZL_MODEL_ROPE_HALVES = 2,
     ZL_MODEL_GATED = 4,
     ZL_MODEL_SECOND_ROPE = 8,  /* some layers rotate by second_rope_frequencies */
@@ -57,7 +58,8 @@ typedef struct {
     uint32_t state_layers;      /* of `layers`, those with a state in place of a KV cache */
     uint32_t state_beats;       /* of one whole state: see ZlStates */
     float rope_gain;            /* multiplies cos and sin of each pair that turns; 0 stands for 1 */
-    uint32_t reserved[12];
+    uint32_t rope_values;       /* the first so many of a head's values turn; 0 stands for all */
+    uint32_t reserved[11];
 } ZlWeightsHeader;
 
 #endif

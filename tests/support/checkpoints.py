@@ -9,7 +9,6 @@ from safetensors.numpy import save_file
 from support import needs, shapes, vocabularies
 from zynqlm_tools.convert import qwen35
 from zynqlm_tools.convert.families import describe
-from zynqlm_tools.families import NOT_EXPORTED_YET
 
 FAMILIES = (
     "llama",
@@ -52,6 +51,7 @@ LARGE_SHAPES = {  # too slow for `make test`, even with one layer
     "qwen3-4b": "qwen3",
 }
 K_BIAS = 130.0
+NOT_EXPORTED_YET = ("lfm2", "qwen35", "gemma2", "phi3")  # the engines lack them
 
 _FEW_TOKENS = 2048
 _QWEN_DATA = {"qwen2.5-0.5b": "qwen2.5-0.5b-instruct", "qwen3-0.6b": "qwen3-0.6b"}

@@ -3,18 +3,19 @@
 import dataclasses
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
+from zynqlm_tools import layout
 from zynqlm_tools.boards import BoardSpec
 from zynqlm_tools.export import packing
 from zynqlm_tools.export.blocks import ggml_type
-from zynqlm_tools.export.settings import Shape
+from zynqlm_tools.export.shape import HEADER_SIZES, Shape
 from zynqlm_tools.plan import Plan, memory_map
 from zynqlm_tools.sampling import Sampling, supplied_in
-from zynqlm_tools.weights_image import WeightsImage, used_matrices, useful_bytes
+from zynqlm_tools.weights_image import WeightsImage, has_state, used_matrices, useful_bytes
 
+_PROGRAM = layout.load("program")
 _TYPICAL_POSITION = 256
-_Part = TypeVar("_Part", Shape, Sampling)
 
 
 def of_model(
@@ -31,7 +32,7 @@ def of_model(
     return {
         "name": name,
         "architecture": architecture,
-        "shape": shape and vars(shape),
+        "shape": shape and {name: size for name, size in vars(shape).items() if size},
         "sampling": sampling and _of_sampling(sampling),
         "sampling_by_zynqlm": supplied_in(model_flags),
         "bytes_by_type": dict(totals.most_common()),
@@ -44,12 +45,14 @@ def _of_sampling(sampling: Sampling) -> dict[str, float]:
     return {key: round(v, 7) for key, v in vars(sampling).items() if v or key not in rarer}
 
 
-def _fields_of(header: Any, kind: type[_Part]) -> _Part:
-    return kind(**{each.name: getattr(header, each.name) for each in dataclasses.fields(kind)})
-
-
 def shape_of(weights: WeightsImage) -> Shape:
-    return _fields_of(weights.header, Shape)
+    sizes = {name: getattr(weights.header, name) for name in HEADER_SIZES}
+    for descriptor in filter(has_state, weights.descriptors):
+        sizes["taps"] = descriptor.window
+        if descriptor.opcode == _PROGRAM.ZL_OP_DELTA_NET:
+            sizes["delta_heads"], sizes["delta_key_heads"] = descriptor.heads, descriptor.kv_heads
+            sizes["delta_head_size"] = descriptor.head_size
+    return Shape(**sizes)
 
 
 def of_weights(weights: WeightsImage) -> dict[str, Any]:
@@ -63,7 +66,7 @@ def of_weights(weights: WeightsImage) -> dict[str, Any]:
         (ggml_type(m.type).name, m.rows * packing.row_bytes(m.type, m.columns))
         for m in matrices.values()
     )
-    sampling = _fields_of(header, Sampling)
+    sampling = Sampling(**{f.name: getattr(header, f.name) for f in dataclasses.fields(Sampling)})
     return of_model(name, architecture, shape_of(weights), sampling, header.flags, sizes)
 
 

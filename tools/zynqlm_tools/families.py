@@ -130,9 +130,6 @@ FAMILIES = {
     ),
     "smollm3": Family({"smollm3": _SMOLLM3}, no_rope_every=4),
     "granite": Family({"granite": _BIASES}, scales=tuple(SCALES)),
-}
-# `convert` and the golden have these, and `export` refuses them.
-NOT_EXPORTED_YET = {
     "lfm2": Family(
         {"lfm2": _LFM2},
         rope_halves=True,

@@ -19,6 +19,7 @@ from zynqlm_tools.export.packing import BEAT, PORTS
 _IMAGE = layout.load("weights_image")
 _PROGRAM = layout.load("program")
 _CACHE_VALUE_BYTES = 2
+_STATE_VALUE_BYTES = 4
 
 
 class WeightsImage:
@@ -90,19 +91,20 @@ class WeightsImage:
 
 @dataclass(frozen=True)
 class UsefulBytes:
-    """What one token can't do without reading. Padding, vectors and exponents don't count."""
+    """What one token can't do without moving. Padding, vectors and exponents don't count."""
 
     matrices: int  # each streamed matrix's blocks
     embedding: int  # one row
     cache: int  # K and V of the earlier positions that it sees, at 2 bytes a value
+    state: int = 0  # of a hybrid model: read once, and written once
 
     @property
     def total(self) -> int:
-        return self.matrices + self.embedding + self.cache
+        return self.matrices + self.embedding + self.cache + self.state
 
 
 def useful_bytes(descriptors: Iterable[Any], position: int) -> UsefulBytes:
-    matrices = embedding = cache = 0
+    matrices = embedding = cache = state = 0
     for descriptor in descriptors:
         for matrix in used_matrices(descriptor):
             row = packing.row_bytes(matrix.type, matrix.columns)
@@ -114,7 +116,20 @@ def useful_bytes(descriptors: Iterable[Any], position: int) -> UsefulBytes:
         if descriptor.opcode == _PROGRAM.ZL_OP_ATTENTION:
             earlier = min(position, descriptor.window - 1) if descriptor.window else position
             cache += earlier * 2 * descriptor.kv_heads * descriptor.head_size * _CACHE_VALUE_BYTES
-    return UsefulBytes(matrices, embedding, cache)
+        if has_state(descriptor):
+            state += 2 * _state_values(descriptor) * _STATE_VALUE_BYTES
+    return UsefulBytes(matrices, embedding, cache, state)
+
+
+def has_state(descriptor: Any) -> bool:
+    return descriptor.opcode in (_PROGRAM.ZL_OP_SHORT_CONV, _PROGRAM.ZL_OP_DELTA_NET)
+
+
+def _state_values(descriptor: Any) -> int:
+    values: int = (descriptor.window - 1) * descriptor.matrix[0].rows
+    if descriptor.opcode == _PROGRAM.ZL_OP_DELTA_NET:
+        values += descriptor.heads * descriptor.head_size**2
+    return values
 
 
 def used_matrices(descriptor: Any) -> Iterator[Any]:

@@ -77,8 +77,7 @@ class RealCases:
         """The first layer with each distinct mix of its matrices' block types."""
         first: dict[tuple[str, ...], int] = {}
         for number, layer in enumerate(self.model.layers):
-            linears = (layer.q, layer.k, layer.v, layer.output, layer.gate, layer.up, layer.down)
-            first.setdefault(tuple(each.weight.type.name for each in linears if each), number)
+            first.setdefault(tuple(each.weight.type.name for each in layer.linears()), number)
         return first
 
     def layer_bytes(self, layer: int) -> int:

@@ -7,7 +7,8 @@ from zynqlm_tools.bundle import Bundle
 from zynqlm_tools.errors import ZynqlmError
 from zynqlm_tools.export.obstacles import Obstacles
 from zynqlm_tools.export.padding import Padding
-from zynqlm_tools.export.settings import Shape, read_settings
+from zynqlm_tools.export.settings import read_settings
+from zynqlm_tools.export.shape import Shape
 from zynqlm_tools.gguf_file import GgufFile
 from zynqlm_tools.weights_image import WeightsImage
 
@@ -20,8 +21,8 @@ def limits_for(model: Path) -> dict[str, int]:
     sizes = {
         "max_width": shape.width,
         "max_hidden": shape.hidden,
-        "max_query_width": shape.heads * shape.head_size,
-        "max_head_size": shape.head_size,
+        "max_query_width": shape.mixed_width,
+        "max_head_size": max(shape.head_size, shape.delta_head_size),
     }
     return {key: size + -size % _BLOCK for key, size in sizes.items()}
 

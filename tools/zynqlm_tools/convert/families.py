@@ -8,7 +8,7 @@ from zynqlm_tools.convert.architecture import Architecture, StateLayers, Tensor,
 from zynqlm_tools.convert.config import Config
 from zynqlm_tools.convert.positions import position_keys
 from zynqlm_tools.errors import ZynqlmError
-from zynqlm_tools.families import FAMILIES, NOT_EXPORTED_YET, SCALES, Family
+from zynqlm_tools.families import FAMILIES, SCALES, Family
 from zynqlm_tools.gguf_header import quoted
 
 _MOST_LAYERS = 512  # llama.cpp's limit
@@ -30,8 +30,7 @@ _PHI_NEUTRAL = {
     "mlp_bias": False,
 }
 _STATE_LAYERS = {"convolution": lfm2.state_layers, "delta_net": qwen35.state_layers}
-_FAMILIES = FAMILIES | NOT_EXPORTED_YET
-_ARCHITECTURES = {kind: name for name, family in _FAMILIES.items() for kind in family.model_types}
+_ARCHITECTURES = {kind: name for name, family in FAMILIES.items() for kind in family.model_types}
 
 
 def describe(values: dict[str, Any]) -> Architecture:
@@ -53,7 +52,7 @@ def describe(values: dict[str, Any]) -> Architecture:
             "Convert the original BF16, F16 or F32 model."
         )
     name = _ARCHITECTURES[model_type]
-    family = _FAMILIES[name]
+    family = FAMILIES[name]
     if not family.rope:
         renamed = {own: values[usual] for usual, own in _GPT2_NAMES.items() if usual in values}
         values = {key: value for key, value in values.items() if key not in _GPT2_NAMES} | renamed

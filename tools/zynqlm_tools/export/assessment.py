@@ -11,7 +11,9 @@ from zynqlm_tools.export import requantize
 from zynqlm_tools.export.model import read_model
 from zynqlm_tools.export.obstacles import Obstacles
 from zynqlm_tools.export.padding import Padding
-from zynqlm_tools.export.settings import DEFAULT_CONTEXT, read_settings
+from zynqlm_tools.export.settings import read_settings
+from zynqlm_tools.export.shape import DEFAULT_CONTEXT
+from zynqlm_tools.export.tensors import LONG_ROPE_FACTORS
 from zynqlm_tools.export.weights import WeightsWriter
 from zynqlm_tools.tensor import Tensor
 
@@ -42,10 +44,19 @@ class Assessment:
             self.settings = padding.settings
             self.notices += [*found.notices, *padding.notices()]
 
+        self.context = self._choose_context(context)
+        rope = self.settings.rope if self.settings else None
+        if rope and LONG_ROPE_FACTORS[1] in gguf.tensors and self.context > rope.short_context > 0:
+            self.notices.append(
+                f"a context over {rope.short_context:,} has LongRoPE's long factors at every "
+                "position, as in llama.cpp, so its replies differ a little from a shorter one's"
+            )
+
         self.weights: WeightsWriter | None = None
         if not tokenizer_only:
             with self._noting_obstacles():
-                self.weights = WeightsWriter(read_model(gguf.metadata, gguf.tensors, board=board))
+                model = read_model(gguf.metadata, gguf.tensors, board=board, context=self.context)
+                self.weights = WeightsWriter(model)
         self.weights_bytes = 0
         if self.settings:
             sizes = map(requantize.exported_bytes, gguf.tensors.values())
@@ -58,7 +69,6 @@ class Assessment:
             self.tokenizer_image = tokenizer.build_image(gguf.metadata)
             self.notices += tokenizer.notices(gguf.metadata)
 
-        self.context = self._choose_context(context)
         self.plan: plan.Plan | None = None
         if self.settings or (tokenizer_only and self.tokenizer_image):
             with self._noting_obstacles():

@@ -6,7 +6,7 @@ Dividing such a channel of K by a power of two, and multiplying Q's by the same,
 
 import numpy as np
 
-from zynqlm_tools.export.model import Floats
+from zynqlm_tools.export.layers import Floats
 
 # Channels are brought down to between this and twice this: no lower than ordinary ones reach, or
 # the large channels would lose bits and nothing would gain them.

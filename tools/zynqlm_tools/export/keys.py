@@ -11,10 +11,11 @@ from zynqlm_tools.families import all_but_every
 from zynqlm_tools.gguf_header import quoted
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
-# What the tensors say too, and the details of experts, state spaces and YaRN, which a model that
-# passes has none of.
+# What the tensors say too; the details of experts, state spaces and YaRN, which matter only to a
+# model that has them; and M-RoPE's sections, which in a text all follow the position.
 _HARMLESS = re.compile(
-    r"vocab_size|expert_.*|ssm\..*|rope\.scaling\.(original_context_length|finetuned|yarn_beta_.*)"
+    r"vocab_size|expert_.*|ssm\..*|rope\.dimension_sections"
+    r"|rope\.scaling\.(original_context_length|finetuned|yarn_beta_.*)"
 )
 
 
@@ -37,8 +38,20 @@ class Keys:
             value = value[0]  # one for each layer, all alike
         if type(value) is int and (least <= value < 1 << 32 or self.get(key) is None):
             return value
-        self._note(key, value, "one positive whole number")
+        self._note(key, value, "one positive whole number" + f" from {least}" * (least > 1))
         return 0
+
+    def count_or_zero_by_layer(self, key: str, default: int, layers: int) -> tuple[int, list[bool]]:
+        """The one count that the layers have, and a flag for each layer that has 0 instead."""
+        value = self.get(key)
+        if not isinstance(value, list):
+            return self.count(key, default), [False] * layers
+        if len(value) >= layers and all(type(v) is int and 0 <= v < 1 << 32 for v in value):
+            counts = set(value) - {0}
+            if len(counts) <= 1:
+                return max(counts, default=default), [not count for count in value[:layers]]
+        self._note(key, value, "0 or one positive whole number for each layer")
+        return 0, [False] * layers
 
     def number(self, key: str, default: float | None = None) -> float:
         value = self.get(key, default)

@@ -6,55 +6,21 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from zynqlm_tools import layout, tokenizer
 from zynqlm_tools.boards import BoardSpec
 from zynqlm_tools.export import requantize, rope
+from zynqlm_tools.export.layers import Attention, Convolution, DeltaNet, Floats, Layer, Linear, Norm
 from zynqlm_tools.export.limits import beyond_the_limits
 from zynqlm_tools.export.obstacles import GET_AGAIN, Obstacles
 from zynqlm_tools.export.packing import row_chunks
 from zynqlm_tools.export.padding import Padding
-from zynqlm_tools.export.settings import Reach, Settings, Shape, read_settings
-from zynqlm_tools.export.tensors import tensor_obstacles
+from zynqlm_tools.export.settings import Reach, Settings, read_settings
+from zynqlm_tools.export.shape import Shape
+from zynqlm_tools.export.tensors import LONG_ROPE_FACTORS, sizes_of, tensor_obstacles
 from zynqlm_tools.tensor import Tensor
 
-Floats = NDArray[np.float32]
-
 _MAX_CONTEXT: int = layout.load("maxima").ZL_MAX_CONTEXT
-
-
-@dataclass(frozen=True)
-class Norm:
-    weight: Floats
-    bias: Floats | None
-
-
-@dataclass(frozen=True)
-class Linear:
-    weight: Tensor  # always of a type that the kernels decode
-    bias: Floats | None = None
-
-    def take(self, order: NDArray[np.intp]) -> "Linear":
-        return Linear(self.weight.take(order), None if self.bias is None else self.bias[order])
-
-
-@dataclass(frozen=True)
-class Layer:
-    reach: Reach
-    attention_norm: Norm
-    q: Linear
-    k: Linear
-    v: Linear
-    q_norm: Floats | None
-    k_norm: Floats | None
-    output: Linear
-    after_attention: Floats | None  # the weights of an RMS norm
-    mlp_norm: Norm
-    gate: Linear | None
-    up: Linear
-    down: Linear
-    after_mlp: Floats | None
 
 
 @dataclass(frozen=True)
@@ -85,10 +51,12 @@ def read_model(
     *,
     for_kernels: bool = True,
     board: BoardSpec | None = None,
+    context: int = 0,
 ) -> Model:
     """Checks keys, shapes and vectors, and raises `Obstacles`. No matrix is read yet.
 
-    Without `for_kernels`, a sound model of any size passes. A `board` may have lower limits.
+    Without `for_kernels`, a sound model of any size passes. A `board` may have lower limits. The
+    `context` chooses between LongRoPE's short and long factors.
     """
     reasons: list[str] = []
     settings = read_settings(metadata, tensors, reasons)
@@ -124,10 +92,10 @@ def read_model(
         vocabulary_crc=tokenizer.vocabulary_crc(metadata),
         embedding=embedding,
         positions=reader.optional("position_embd.weight"),
-        rope_frequencies=reader.rope_frequencies(),
+        rope_frequencies=reader.rope_frequencies(context),
         second_rope_frequencies=reader.second_rope_frequencies(),
         layers=[reader.layer(index) for index in range(shape.layers)],
-        final_norm=reader.norm("output_norm"),
+        final_norm=reader.norm(settings.family.final_norm),
         head=reader.linear("output") if "output.weight" in tensors else embedding,
         conversions=reader.conversions,
         source=tensors,
@@ -158,6 +126,7 @@ class _Reader:
     ) -> None:
         self.original = original
         self.padding = padding
+        self.shape = padding.settings.shape
         self.tensors = tensors
         self.reasons = reasons
         self.conversions: list[requantize.Conversion] = []
@@ -184,15 +153,30 @@ class _Reader:
             weight = self.conversions[-1].result
         return Linear(weight, self.optional(f"{name}.bias"))
 
-    def rope_frequencies(self) -> Floats | None:
+    def parts(self, block: str, fused: str, rows: Mapping[str, int]) -> list[Linear]:
+        """The matrices of `rows`, which a layer may hold as one with the name `fused`."""
+        if f"{block}.{fused}.weight" not in self.tensors:
+            return [self.linear(f"{block}.{name}") for name in rows]
+        whole = self.linear(f"{block}.{fused}")
+        if whole.bias is not None:
+            return whole.split(*rows.values())
+        return [
+            Linear(part.weight, self.optional(f"{block}.{name}.bias"))
+            for name, part in zip(rows, whole.split(*rows.values()), strict=True)
+        ]
+
+    def taps(self, name: str) -> Floats:
+        return self.vector(name).reshape(-1, self.shape.taps).T.copy()
+
+    def rope_frequencies(self, context: int) -> Floats | None:
         if not self.original.family.rope:
             return None
-        pairs = self.original.shape.head_size // 2
+        settings = self.original.rope
         divisors = self.optional("rope_freqs.weight")
+        if divisors is None:
+            divisors = self.optional(LONG_ROPE_FACTORS[context > settings.short_context])
         return self._frequencies(
-            self.original.rope_base,
-            self.original.rope_scale,
-            1 if divisors is None else divisors[:pairs],
+            settings.base, settings.scale, 1 if divisors is None else divisors[: settings.size // 2]
         )
 
     def second_rope_frequencies(self) -> Floats | None:
@@ -200,7 +184,7 @@ class _Reader:
         return self._frequencies(base, 1, 1) if base else None
 
     def _frequencies(self, base: float, scale: float, divisors: Floats | int) -> Floats:
-        pairs = self.original.shape.head_size // 2
+        pairs = self.original.rope.size // 2
         with np.errstate(all="ignore"):
             exact = base ** -(np.arange(pairs) / pairs) / scale / divisors
             frequencies = exact.astype(np.float32)
@@ -211,38 +195,72 @@ class _Reader:
         return self.padding.frequencies(frequencies)
 
     def layer(self, index: int) -> Layer:
-        block, family, shape = f"blk.{index}", self.original.family, self.padding.settings.shape
-        if f"{block}.attn_qkv.weight" in self.tensors:
-            fused = self.linear(f"{block}.attn_qkv")
-            ends = np.cumsum([shape.heads, shape.kv_heads]) * shape.head_size
-            q, k, v = map(fused.take, np.split(np.arange(fused.weight.rows), ends))
-            if fused.bias is None:
-                q, k, v = (
-                    Linear(linear.weight, self.optional(f"{block}.attn_{part}.bias"))
-                    for part, linear in zip("qkv", (q, k, v), strict=True)
-                )
+        block, family = f"blk.{index}", self.original.family
+        mixer: Attention | Convolution | DeltaNet
+        if not self.original.has_state[index]:
+            mixer = self.attention(block, self.original.reaches[index])
+        elif family.state_layers == "convolution":
+            mixer = self.convolution(block)
         else:
-            q, k, v = (self.linear(f"{block}.attn_{part}") for part in "qkv")
+            mixer = self.delta_net(block)
+        gate: Linear | None = None
+        if family.gated and not family.fused:
+            gate = self.linear(f"{block}.ffn_gate")
+        up = self.linear(f"{block}.ffn_up")
+        if family.fused:
+            gate, up = up.split(self.shape.hidden, self.shape.hidden)
+        after_mixer, after_mlp = (
+            self.vector(f"{block}.post_{part}_norm.weight") if family.post_norms else None
+            for part in ("attention", "ffw")
+        )
+        return Layer(
+            mixer_norm=self.norm(f"{block}.attn_norm"),
+            mixer=mixer,
+            after_mixer=after_mixer,
+            mlp_norm=self.norm(f"{block}.{family.mlp_norm}"),
+            gate=gate,
+            up=up,
+            down=self.linear(f"{block}.ffn_down"),
+            after_mlp=after_mlp,
+        )
+
+    def attention(self, block: str, reach: Reach) -> Attention:
+        family, shape, sizes = self.original.family, self.shape, sizes_of(self.padding.settings)
+        rows = {"attn_q": sizes["q_rows"], "attn_k": sizes["key"], "attn_v": sizes["key"]}
+        q, k, v = self.parts(block, "attn_qkv", rows)
+        gate = None
+        if family.attention_gate:
+            by_head = np.arange(q.weight.rows).reshape(shape.heads, 2, shape.head_size)
+            q, gate = q.take(by_head[:, 0].ravel()), q.take(by_head[:, 1].ravel())
         q_norm, k_norm = (self.optional(f"{block}.attn_{part}_norm.weight") for part in "qk")
         if family.rope_halves:
-            q = q.take(rope.stored_order(shape.heads, shape.head_size))
-            k = k.take(rope.stored_order(shape.kv_heads, shape.head_size))
+            head = shape.head_size, self.padding.settings.rope.size
+            q = q.take(rope.stored_order(shape.heads, *head))
+            k = k.take(rope.stored_order(shape.kv_heads, *head))
             if q_norm is not None and k_norm is not None:
-                order = rope.stored_order(1, shape.head_size)
+                order = rope.stored_order(1, *head)
                 q_norm, k_norm = q_norm[order], k_norm[order]
-        return Layer(
-            reach=self.original.reaches[index],
-            attention_norm=self.norm(f"{block}.attn_norm"),
-            q=q,
-            k=k,
-            v=v,
-            q_norm=q_norm,
-            k_norm=k_norm,
-            output=self.linear(f"{block}.attn_output"),
-            after_attention=self.optional(f"{block}.post_attention_norm.weight"),
-            mlp_norm=self.norm(f"{block}.ffn_norm"),
-            gate=self.linear(f"{block}.ffn_gate") if family.gated else None,
-            up=self.linear(f"{block}.ffn_up"),
-            down=self.linear(f"{block}.ffn_down"),
-            after_mlp=self.optional(f"{block}.post_ffw_norm.weight"),
+        return Attention(reach, q, k, v, q_norm, k_norm, gate, self.linear(f"{block}.attn_output"))
+
+    def convolution(self, block: str) -> Convolution:
+        b, c, x = self.linear(f"{block}.shortconv.in_proj").split(*3 * [self.shape.width])
+        taps = self.taps(f"{block}.shortconv.conv.weight")
+        return Convolution(b, x, taps, gate=c, output=self.linear(f"{block}.shortconv.out_proj"))
+
+    def delta_net(self, block: str) -> DeltaNet:
+        shape = self.shape
+        rows = {"attn_qkv": shape.conv_channels, "attn_gate": shape.delta_width}
+        qkv, gate = self.parts(block, "attn_qkv_gate", rows)
+        rows = {"ssm_beta": shape.delta_heads, "ssm_alpha": shape.delta_heads}
+        beta, alpha = self.parts(block, "ssm_beta_alpha", rows)
+        step_bias = self.vector(f"{block}.ssm_dt.bias")
+        return DeltaNet(
+            qkv=qkv,
+            alpha=Linear(alpha.weight, step_bias if alpha.bias is None else alpha.bias + step_bias),
+            beta=beta,
+            taps=self.taps(f"{block}.ssm_conv1d.weight"),
+            rates=self.vector(f"{block}.ssm_a"),
+            head_norm=self.vector(f"{block}.ssm_norm.weight"),
+            gate=gate,
+            output=self.linear(f"{block}.ssm_out"),
         )

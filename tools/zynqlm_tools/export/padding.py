@@ -23,8 +23,16 @@ Floats = NDArray[np.float32]
 Places = NDArray[np.intp]
 
 _HEAD_STEP: int = layout.load("engine").ZL_ACTIVATION_LANES
+_DELTA_HEADS_STEP: int = layout.load("engine").ZL_BEAT_BYTES // 4
+_STATE_TILE: int = layout.load("program").ZL_STATE_TILE
+# Axes that join several runs of another.
+_RUNS = {
+    **dict.fromkeys(("head", "query", "q_rows", "key", "fused"), "head"),
+    "gate_up": "hidden",
+    "b_c_x": "width",
+}
 _STAGE_AXES = {
-    **dict.fromkeys(("q", "q_rope", "context"), "query"),
+    **dict.fromkeys(("q", "q_rope", "attn_gate", "context"), "query"),
     **dict.fromkeys(("k", "k_rope", "v"), "key"),
     **dict.fromkeys(("gate", "up", "mid"), "hidden"),
     "attn_weights": "context",
@@ -47,8 +55,14 @@ class Padding:
         if padded.head_size != shape.head_size and not scales.scores:
             scales = dataclasses.replace(scales, scores=shape.head_size**-0.5)
         epsilon = original.epsilon * (shape.width / padded.width)
-        self.settings = dataclasses.replace(original, shape=padded, epsilon=epsilon, scales=scales)
-        self._before, self._after = sizes_of(shape), sizes_of(padded)
+        self._turns_all = original.rope.size == shape.head_size
+        rope = original.rope
+        if self._turns_all:
+            rope = dataclasses.replace(rope, size=padded.head_size)
+        self.settings = dataclasses.replace(
+            original, shape=padded, epsilon=epsilon, scales=scales, rope=rope
+        )
+        self._before, self._after = sizes_of(original), sizes_of(self.settings)
 
     def obstacles(self) -> Iterator[str]:
         family, shape = self._original.family, self._original.shape
@@ -63,6 +77,17 @@ class Padding:
                 "need zeros in different shares, but their norms have one epsilon: use a model "
                 f"in which both are multiples of {BLOCK}"
             )
+        elif shape.delta_heads and self._grows("width"):
+            yield (
+                f"the width is {shape.width:,}, and zeros would change the epsilon that DeltaNet's "
+                f"heads share with it: use a model in which it is a multiple of {BLOCK}"
+            )
+        if shape.delta_heads % _DELTA_HEADS_STEP or shape.delta_head_size % _STATE_TILE:
+            yield (
+                f"DeltaNet has {shape.delta_heads} heads of {shape.delta_head_size}: use a model "
+                f"with a multiple of {_DELTA_HEADS_STEP} heads, whose size is a multiple of "
+                f"{_STATE_TILE}"
+            )
 
     def notices(self) -> Iterator[str]:
         names = {"width": "the width", "hidden": "the MLP's width", "head": "the head size"}
@@ -76,7 +101,7 @@ class Padding:
 
     def tensor(self, tensor: Tensor) -> Tensor:
         """One of the GGUF's tensors as the padded model has it; itself, if that is the same."""
-        axes = axes_of(self._original.family, tensor.name)
+        axes = axes_of(self._original, tensor.name)
         sizes = tuple(self._before[axis] for axis in axes)
         if not any(map(self._grows, axes)) or tensor.shape[-len(sizes) :] != sizes:
             return tensor
@@ -89,15 +114,20 @@ class Padding:
 
     def columns(self, name: str) -> tuple[Places, int] | None:
         """Where a matrix's columns go, and among how many, if it gains some."""
-        axis = axes_of(self._original.family, name)[-1:]
+        axis = axes_of(self._original, name)[-1:]
         return (self._places(*axis), self._after[axis[0]]) if any(map(self._grows, axis)) else None
 
     def stage(self, name: str, values: Floats) -> Floats:
         """One of the golden's tensors as a board traces it."""
-        return self._spread(values, _STAGE_AXES.get(name.rpartition(".")[2], "width"))
+        *place, stage = name.split(".")
+        axis = _STAGE_AXES.get(stage, "width")
+        if axis == "query" and self._original.has_state[int(place[1])]:
+            axis = "width"  # a convolution's; a model with DeltaNet is never wider for its padding
+        return self._spread(values, axis)
 
     def frequencies(self, values: Floats) -> Floats:
-        return self._spread(values, "pairs")
+        """One for each pair of a padded head. A pair that doesn't turn has 0."""
+        return np.pad(values, (0, self._after["head"] // 2 - len(values)))
 
     def _grows(self, axis: str) -> bool:
         return self._after[axis] != self._before[axis]
@@ -108,11 +138,12 @@ class Padding:
     def _places(self, axis: str) -> Places:
         """The padded index of each original one. Each head keeps its pairs for RoPE."""
         index = np.arange(self._before[axis])
-        if axis not in ("head", "query", "key", "fused"):
+        if (unit := _RUNS.get(axis)) is None:
             return index
-        runs = 2 if self._original.family.rope_halves else 1
-        run, within = np.divmod(index, self._before["head"] // runs)
-        places: Places = run * (self._after["head"] // runs) + within
+        in_halves = unit == "head" and self._original.family.rope_halves and self._turns_all
+        parts = 2 if in_halves else 1
+        run, within = np.divmod(index, self._before[unit] // parts)
+        places: Places = run * (self._after[unit] // parts) + within
         return places
 
     def _spread(self, values: Floats, axis: str) -> Floats:

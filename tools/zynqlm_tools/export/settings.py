@@ -2,22 +2,27 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from zynqlm_tools import layout
 from zynqlm_tools.export.keys import Keys
 from zynqlm_tools.export.obstacles import GET_AGAIN
+from zynqlm_tools.export.shape import MULTI_TOKEN_LAYERS, Shape, read_shape
 from zynqlm_tools.families import FAMILIES, SCALES, Family
 from zynqlm_tools.gguf_header import quoted
 from zynqlm_tools.sampling import Sampling, model_flags, read_sampling
 from zynqlm_tools.tensor import Tensor
 
-DEFAULT_CONTEXT = 2048
 ROPE_SCALINGS = ("none", "linear")
 
 _LIMITS = layout.load("program")
 _DEFAULT_ROPE_BASE = 10000.0
+_ROPE_GAIN = "rope.scaling.attn_factor"
+# What llama.cpp takes for a Gemma 2 without these keys.
+_USUAL_CAPS = {"attn_logit_softcapping": 50.0, "final_logit_softcapping": 30.0}
+_USUAL_CAPPED_WINDOW = 4096
+_LEAST_CAP, _MOST_CAP = 1, 1024  # see zl_soft_cap_fits
 _MOST_NAMED = 20
 _HADAMARD_KEY = "prism.hadamard.version"  # llama.cpp reads it for every architecture
 # Keys that would change the arithmetic, with the values that don't.
@@ -26,22 +31,9 @@ _NEUTRAL: dict[str, tuple[object, ...]] = {
     "attention.causal": (True,),
     "attention.max_alibi_bias": (0,),
     "attention.clamp_kqv": (0,),
-    "rope.scaling.attn_factor": (1,),
-    "attn_logit_softcapping": (0,),
-    "final_logit_softcapping": (0,),
+    _ROPE_GAIN: (1,),
+    **dict.fromkeys(_USUAL_CAPS, (0,)),
 }
-
-
-@dataclass(frozen=True)
-class Shape:
-    layers: int
-    width: int
-    hidden: int
-    heads: int
-    kv_heads: int
-    head_size: int
-    vocabulary: int  # rows of the embedding and the head, padding included
-    trained_context: int
 
 
 @dataclass(frozen=True)
@@ -52,6 +44,15 @@ class Scales:
     scores: float
     residual: float
     logits: float
+
+
+@dataclass(frozen=True)
+class Rope:
+    size: int  # the first so many of a head's values turn
+    base: float = 0.0
+    scale: float = 1.0  # linear scaling divides every position by this
+    gain: float = 1.0  # of the values that turn
+    short_context: int = 0  # LongRoPE's short factors serve a context of up to this
 
 
 @dataclass(frozen=True)
@@ -68,11 +69,14 @@ class Settings:
     architecture: str
     shape: Shape
     epsilon: float
-    rope_base: float
-    rope_scale: float  # linear scaling divides every position by this
+    rope: Rope
     second_rope_base: float
     reaches: list[Reach]
+    has_state: list[bool]  # for each layer; its reach then means nothing
+    left_out_layers: int  # after the last: a head that guesses further tokens
     scales: Scales
+    score_cap: float  # 0: none
+    logit_cap: float
     sampling: Sampling
     sampling_flags: int  # ZlModelFlag
     notices: list[str]
@@ -93,22 +97,18 @@ def read_settings(
         return None
     family = FAMILIES[architecture]
     keys = Keys(metadata, architecture, reasons)
-    shape = _read_shape(keys, tensors)
+    sized = read_shape(keys, family, tensors)
     epsilon = keys.number(f"attention.layer_norm{'' if family.layer_norm else '_rms'}_epsilon")
-    base, scale = _read_rope(keys, shape.head_size) if family.rope else (0.0, 1.0)
-    for key, neutral in _NEUTRAL.items():
-        if keys.get(key, neutral[0]) not in neutral:
-            reasons.append(
-                f"{keys.prefix}{key} is {quoted(keys.get(key))}, and the kernels only have "
-                f"{neutral[0]}: use a plain {architecture} model"
-            )
+    _check_neutral(keys, family)
     if _HADAMARD_KEY in metadata:
         reasons.append(
             f"the matrices are stored rotated ({_HADAMARD_KEY}), and the kernels don't rotate "
             "their inputs to match: use a GGUF without that key"
         )
-    if not all(vars(shape).values()):
+    if sized is None:
         return None
+    shape, has_state = sized
+    rope = _read_rope(keys, family, shape) if family.rope else Rope(shape.head_size)
     if shape.heads % shape.kv_heads:
         reasons.append(
             f"{shape.heads} heads don't divide among {shape.kv_heads} KV heads: {GET_AGAIN}"
@@ -116,10 +116,14 @@ def read_settings(
     if family.rope and shape.head_size % 2:
         reasons.append(f"RoPE turns pairs, but the head size is {shape.head_size}: {GET_AGAIN}")
         return None
-    second_base, reaches = _read_reaches(keys, family, min(shape.layers, len(tensors)))
+    second_base, reaches = _read_reaches(keys, family, len(has_state))
     scales = _read_scales(keys, family, shape.width)
+    score_cap, logit_cap = (_read_cap(keys, family, key) for key in _USUAL_CAPS)
     sampling, notices = read_sampling(metadata)
-    if any(reach.window for reach in reaches) and not family.no_window_every:
+    if left_out_layers := keys.count(MULTI_TOKEN_LAYERS, 0, least=0):
+        notices.append("the multi-token head is left out: no reply depends on it")
+    llama_cpp_has_windows = family.no_window_every or family.state_layers == "convolution"
+    if any(reach.window for reach in reaches) and not llama_cpp_has_windows:
         notices.append(
             f"{keys.prefix}attention.sliding_window is honoured, which llama.cpp doesn't do for "
             "this architecture"
@@ -130,69 +134,78 @@ def read_settings(
         architecture,
         shape,
         epsilon,
-        base,
-        scale,
+        rope,
         second_base,
         reaches,
+        has_state,
+        left_out_layers,
         scales,
+        score_cap,
+        logit_cap,
         sampling,
         model_flags(metadata),
         notices,
     )
 
 
-def _read_shape(keys: Keys, tensors: Mapping[str, Tensor]) -> Shape:
-    def rows_of(name: str) -> int | None:
-        return tensors[name].rows if name in tensors else None
-
-    width = keys.count("embedding_length")
-    heads = keys.count("attention.head_count")
-    head_size = keys.count("attention.key_length", max(1, width // heads) if heads else 0)
-    if head_size and keys.count("attention.value_length", head_size) not in (0, head_size):
-        keys.reasons.append("K and V heads differ in size: use a model in which they are equal")
-    vocabulary = rows_of("token_embd.weight")
-    if vocabulary is None:
+def _read_rope(keys: Keys, family: Family, shape: Shape) -> Rope:
+    size = keys.count("rope.dimension_count", shape.head_size) or shape.head_size
+    if size != shape.head_size and not family.partial_rope:
         keys.reasons.append(
-            "the tensor token_embd.weight is missing: use a whole model, not a vocabulary or an "
-            "adapter (`--tokenizer-only` exports a vocabulary)"
+            f"RoPE turns {size} of a head's {shape.head_size} values: use a model that turns them "
+            "all"
         )
-    return Shape(
-        layers=keys.count("block_count"),
-        width=width,
-        hidden=keys.count("feed_forward_length", rows_of("blk.0.ffn_up.weight")),
-        heads=heads,
-        kv_heads=keys.count("attention.head_count_kv", heads),
-        head_size=head_size,
-        vocabulary=vocabulary or 0,
-        trained_context=keys.count(
-            "context_length", rows_of("position_embd.weight") or DEFAULT_CONTEXT
-        ),
-    )
-
-
-def _read_rope(keys: Keys, head_size: int) -> tuple[float, float]:
-    rotated = keys.count("rope.dimension_count", head_size)
-    if head_size and rotated not in (0, head_size):
+        size = shape.head_size
+    elif size != shape.head_size and (size % 2 or size > shape.head_size):
         keys.reasons.append(
-            f"RoPE turns {rotated} of a head's {head_size} values: use a model that turns them all"
+            f"RoPE turns {size} values, which are no pairs of a head's {shape.head_size}: "
+            f"{GET_AGAIN}"
         )
+        size = shape.head_size
     scaling = keys.get("rope.scaling.type", "linear")
-    if scaling not in ROPE_SCALINGS:
+    if scaling not in (*ROPE_SCALINGS, *family.long_rope * ["longrope"]):
         keys.reasons.append(
             f"the RoPE scaling {quoted(scaling)} is not supported: use a model with "
             f"{', '.join(ROPE_SCALINGS)} or llama3 (rope_freqs.weight)"
         )
     # As in llama.cpp, a factor of 0 means none.
     factor = keys.number("rope.scaling.factor", keys.get("rope.scale_linear", 1.0)) or 1.0
-    if keys.get("rope.freq_base") == 0:
-        keys.reasons.append(f"the key {keys.prefix}rope.freq_base is 0: {GET_AGAIN}")
+    for key in ("rope.freq_base", *family.long_rope * [_ROPE_GAIN]):
+        if keys.get(key) == 0:
+            keys.reasons.append(f"the key {keys.prefix}{key} is 0: {GET_AGAIN}")
     base = keys.number("rope.freq_base", _DEFAULT_ROPE_BASE) or _DEFAULT_ROPE_BASE
-    return base, factor if scaling == "linear" else 1.0
+    rope = Rope(size, base, factor if scaling == "linear" else 1.0)
+    if not family.long_rope:
+        return rope
+    short_context = keys.count("rope.scaling.original_context_length", shape.trained_context)
+    return replace(rope, gain=keys.number(_ROPE_GAIN, 1.0), short_context=short_context)
+
+
+def _check_neutral(keys: Keys, family: Family) -> None:
+    honoured = [*family.long_rope * [_ROPE_GAIN], *(_USUAL_CAPS if family.soft_caps else ())]
+    for key, neutral in _NEUTRAL.items():
+        if key not in honoured and keys.get(key, neutral[0]) not in neutral:
+            keys.reasons.append(
+                f"{keys.prefix}{key} is {quoted(keys.get(key))}, and the kernels only have "
+                f"{neutral[0]}: use a plain {keys.prefix[:-1]} model"
+            )
+
+
+def _read_cap(keys: Keys, family: Family, key: str) -> float:
+    cap = keys.number(key, _USUAL_CAPS[key]) if family.soft_caps else 0.0
+    if cap and not _LEAST_CAP <= cap <= _MOST_CAP:
+        keys.reasons.append(
+            f"{keys.prefix}{key} is {cap:g}: use a model in which it is from {_LEAST_CAP} to "
+            f"{_MOST_CAP:,}"
+        )
+    return cap
 
 
 def _read_reaches(keys: Keys, family: Family, layers: int) -> tuple[float, list[Reach]]:
     """The RoPE base of the layers with a window, if they have their own, and each layer's reach."""
-    window = keys.count("attention.sliding_window", 0, least=0)
+    window = keys.count(
+        "attention.sliding_window", _USUAL_CAPPED_WINDOW * family.soft_caps, least=0
+    )
     windowed = keys.layer_flags("attention.sliding_window_pattern", family.no_window_every, layers)
     # llama.cpp's way to say that a Granite has no RoPE.
     switched_off = keys.prefix == "granite." and not keys.get("rope.scaling.finetuned", True)

@@ -13,8 +13,10 @@ from zynqlm_tools import image, layout, plan
 from zynqlm_tools.export import packing
 from zynqlm_tools.export.balance import balance
 from zynqlm_tools.export.blocks import BLOCK_TYPES, Bytes
-from zynqlm_tools.export.model import Floats, Layer, Linear, Model, Norm, read_model, source_crc
+from zynqlm_tools.export.layers import Attention, Convolution, DeltaNet, Floats, Layer, Linear, Norm
+from zynqlm_tools.export.model import Model, read_model, source_crc
 from zynqlm_tools.export.packing import BEAT, PORTS
+from zynqlm_tools.export.shape import HEADER_SIZES
 from zynqlm_tools.gguf_file import GgufFile
 from zynqlm_tools.tensor import Tensor
 
@@ -46,7 +48,7 @@ class WeightsWriter:
         self.model = model
         self.descriptors: list[Any] = []
         chosen = model.layers if layers is None else [model.layers[index] for index in layers]
-        self._layer_count = len(chosen)
+        self._layers = self._state_layers = 0  # added so far
         self._body_count = int(head) + 3 * len(chosen)
         pages = self._head_pages() if head else []
 
@@ -67,8 +69,8 @@ class WeightsWriter:
                 embed.position_count = model.positions.size // model.shape.width
             if model.head is not model.embedding:
                 self._stream(model.embedding.weight)
-        for index, layer in enumerate(chosen):
-            self._add_layer(index, layer)
+        for layer in chosen:
+            self._add_layer(layer)
         if head:
             self._add_head(pages)
             # A tied table is streamed as the head, so it lies after the last layer.
@@ -116,23 +118,72 @@ class WeightsWriter:
         step = HEAD_PAGE_ROWS * -(-rows // (HEAD_PAGE_ROWS * most_pages))
         return [(first, min(step, rows - first)) for first in range(0, rows, step)]
 
-    def _add_layer(self, index: int, layer: Layer) -> None:
-        family, scales = self.model.settings.family, self.model.settings.scales
-        qkv = self._descriptor(_PROGRAM.ZL_OP_QKV_ROPE, index, layer.attention_norm)
-        qkv.flags |= _PROGRAM.ZL_FLAG_ROPE * layer.reach.rope
-        qkv.flags |= _PROGRAM.ZL_FLAG_SECOND_ROPE * layer.reach.second_rope
-        qkv.q_norm, qkv.k_norm = self._vector(layer.q_norm), self._vector(layer.k_norm)
-        for place, linear in enumerate((layer.q, layer.k, layer.v)):
-            self._matrix(qkv, place, linear)
+    def _add_layer(self, layer: Layer) -> None:
+        if isinstance(layer.mixer, Attention):
+            mixed = self._add_attention(layer.mixer, layer.mixer_norm)
+        else:
+            mixed = self._add_state(layer.mixer, layer.mixer_norm)
+        for descriptor, norm in (
+            (mixed, layer.after_mixer),
+            (self._add_mlp(layer), layer.after_mlp),
+        ):
+            descriptor.output_scale = self.model.settings.scales.residual
+            if norm is not None:
+                descriptor.post_norm = self._vector(norm)
+                descriptor.epsilon = self.model.settings.epsilon
+        self._layers += 1
+
+    def _add_attention(self, mixer: Attention, norm: Norm) -> Any:
+        """This and the next two return the descriptor that adds to the residual."""
+        settings, index = self.model.settings, self._layers - self._state_layers
+        qkv = self._descriptor(_PROGRAM.ZL_OP_QKV_ROPE, index, norm)
+        qkv.flags |= _PROGRAM.ZL_FLAG_ROPE * mixer.reach.rope
+        qkv.flags |= _PROGRAM.ZL_FLAG_SECOND_ROPE * mixer.reach.second_rope
+        qkv.q_norm, qkv.k_norm = self._vector(mixer.q_norm), self._vector(mixer.k_norm)
+        self._matrices(qkv, mixer.q, mixer.k, mixer.v)
 
         attention = self._descriptor(_PROGRAM.ZL_OP_ATTENTION, index)
-        factors = balance(layer.k.bias, qkv.heads, qkv.head_size)
+        factors = balance(mixer.k.bias, qkv.heads, qkv.head_size)
         qkv.balance = attention.balance = self._vector(factors)
-        attention.window, attention.score_scale = layer.reach.window, scales.scores
-        self._matrix(attention, 0, layer.output)
+        attention.window, attention.score_scale = mixer.reach.window, settings.scales.scores
+        attention.soft_cap = settings.score_cap
+        if mixer.gate is None:
+            self._matrix(attention, 0, mixer.output)
+        else:
+            self._add_gate(attention, qkv, mixer.gate, mixer.output)
+        return attention
 
-        mlp = self._descriptor(_PROGRAM.ZL_OP_MLP, index, layer.mlp_norm)
-        mlp.flags |= _PROGRAM.ZL_FLAG_GELU * family.gelu
+    def _add_state(self, mixer: Convolution | DeltaNet, norm: Norm) -> Any:
+        shape, is_delta_net = self.model.shape, isinstance(mixer, DeltaNet)
+        opcode = _PROGRAM.ZL_OP_DELTA_NET if is_delta_net else _PROGRAM.ZL_OP_SHORT_CONV
+        first = self._descriptor(opcode, self._state_layers, norm)
+        output = self._descriptor(_PROGRAM.ZL_OP_GATED_OUTPUT, self._state_layers)
+        first.window = shape.taps
+        if isinstance(mixer, Convolution):
+            first.positions = self._vector(mixer.taps)
+            self._matrices(first, mixer.b, mixer.x)
+        else:
+            for each in (first, output):
+                each.heads, each.kv_heads = shape.delta_heads, shape.delta_key_heads
+                each.head_size = shape.delta_head_size
+            first.positions = self._vector(np.concatenate([mixer.taps.ravel(), mixer.rates]))
+            self._matrices(first, mixer.qkv, mixer.alpha, mixer.beta)
+            output.q_norm = self._vector(mixer.head_norm)
+        self._add_gate(output, first, mixer.gate, mixer.output)
+        self._state_layers += 1
+        return output
+
+    def _add_gate(self, descriptor: Any, before: Any, gate: Linear, output: Linear) -> None:
+        """The gate takes the same norm as the descriptor before, and is streamed first."""
+        descriptor.flags |= before.flags & _PROGRAM.ZL_FLAG_LAYER_NORM
+        descriptor.epsilon = before.epsilon
+        descriptor.norm_weight, descriptor.norm_bias = before.norm_weight, before.norm_bias
+        self._matrix(descriptor, 1, gate)
+        self._matrix(descriptor, 0, output)
+
+    def _add_mlp(self, layer: Layer) -> Any:
+        mlp = self._descriptor(_PROGRAM.ZL_OP_MLP, self._layers, layer.mlp_norm)
+        mlp.flags |= _PROGRAM.ZL_FLAG_GELU * self.model.settings.family.gelu
         up = layer.up
         if layer.gate is not None:
             mlp.flags |= _PROGRAM.ZL_FLAG_GATED
@@ -143,16 +194,12 @@ class WeightsWriter:
                 self._matrix(mlp, 0, layer.gate)
         self._matrix(mlp, 1, up)
         self._matrix(mlp, 2, layer.down)
-
-        for descriptor, norm in ((attention, layer.after_attention), (mlp, layer.after_mlp)):
-            descriptor.output_scale = scales.residual
-            if norm is not None:
-                descriptor.post_norm = self._vector(norm)
-                descriptor.epsilon = self.model.settings.epsilon
+        return mlp
 
     def _add_head(self, pages: list[tuple[int, int]]) -> None:
         first = self._descriptor(_PROGRAM.ZL_OP_LM_HEAD, 0, self.model.final_norm)
         first.output_scale = self.model.settings.scales.logits
+        first.soft_cap = self.model.settings.logit_cap
         for first_row, row_count in pages:
             page = first
             if first_row:
@@ -197,6 +244,10 @@ class WeightsWriter:
             )
         return self._streams[id(tensor)]
 
+    def _matrices(self, descriptor: Any, *linears: Linear) -> None:
+        for place, linear in enumerate(linears):
+            self._matrix(descriptor, place, linear)
+
     def _matrix(self, descriptor: Any, place: int, linear: Linear) -> None:
         matrix = descriptor.matrix[place]
         matrix.rows, matrix.columns = linear.weight.rows, linear.weight.columns
@@ -217,7 +268,10 @@ class WeightsWriter:
             matrix.offset = self._first_stream + stream.start
 
     def _header(self) -> Any:
-        model, family = self.model, self.model.settings.family
+        model, family, rope = self.model, self.model.settings.family, self.model.settings.rope
+        shape = dataclasses.replace(
+            model.shape, layers=self._layers, state_layers=self._state_layers
+        )
         return _IMAGE.ZlWeightsHeader(
             vocabulary_crc=model.vocabulary_crc,
             source_crc=source_crc(model.source),
@@ -228,12 +282,15 @@ class WeightsWriter:
             | model.settings.sampling_flags,
             name=_printable(model.name, _IMAGE.ZlWeightsHeader.name.size - 1),
             architecture=model.settings.architecture.encode(),
-            **vars(dataclasses.replace(model.shape, layers=self._layer_count)),
+            **{name: getattr(shape, name) for name in HEADER_SIZES},
+            state_beats=shape.state_beats,
             token_count=model.token_count,
             descriptors=ctypes.sizeof(_IMAGE.ZlWeightsHeader) // BEAT,
             descriptor_count=len(self.descriptors),
             body_count=self._body_count,
             rope_frequencies=self._rope_frequencies,
+            rope_gain=0 if rope.gain == 1 else rope.gain,
+            rope_values=0 if rope.size == shape.head_size else rope.size,
             second_rope_frequencies=self._second_rope_frequencies,
             **vars(model.settings.sampling),
         )

@@ -6,8 +6,6 @@ import numpy as np
 
 from zynqlm_golden.weights import Floats
 
-L2_EPSILON = 1e-6
-
 
 def softmax(x: Floats) -> Floats:
     powers: Floats = np.exp(x - x.max(axis=-1, keepdims=True))
@@ -43,7 +41,7 @@ def soft_cap(x: Floats, cap: float) -> Floats:
     return cap * np.tanh(x / cap) if cap else x
 
 
-def l2_norm(x: Floats) -> Floats:
+def l2_norm(x: Floats, epsilon: float = 1e-6) -> Floats:
     """Each vector on the last axis, at length 1."""
-    unit: Floats = x / np.sqrt(np.sum(x * x, axis=-1, keepdims=True) + L2_EPSILON)
+    unit: Floats = x / np.sqrt(np.sum(x * x, axis=-1, keepdims=True) + epsilon)
     return unit

@@ -33,7 +33,7 @@ class Model:
     `replace(name, rows)` is given rows of each tensor as they are dequantized, and returns the
     rows to use. With `layers`, the final norm follows the first so many layers. `context` is the
     number of positions that the model is opened for. It matters only to LongRoPE, which has its
-    long factors if that is more than the model was first trained for.
+    long factors if that, or the text, is longer than the model's original context.
     """
 
     def __init__(
@@ -137,7 +137,7 @@ class Model:
         v = record("v", v).reshape(tokens, self.kv_heads, self.head_size)
         if f"{block}.attn_q_norm.weight" in self._weights:  # a norm on each head
             q, k = self._norm(f"{block}.attn_q_norm", q), self._norm(f"{block}.attn_k_norm", k)
-        if (frequencies := self._settings.rope_frequencies(layer)) is not None:
+        if (frequencies := self._settings.rope_frequencies(layer, tokens)) is not None:
             q, k = self._rope(q, frequencies), self._rope(k, frequencies)
         q = record("q_rope", q.reshape(tokens, -1)).reshape(q.shape)
         k = record("k_rope", k.reshape(tokens, -1)).reshape(k.shape)
@@ -193,7 +193,8 @@ class Model:
         step = softplus(self._add_bias(f"{block}.ssm_dt", alpha))
         decay = record("decay", np.exp(self._weights.vector(f"{block}.ssm_a") * step))  # a < 0
 
-        x, _ = delta_rule(l2_norm(q) / math.sqrt(size), l2_norm(k), v, beta, decay)
+        q, k = (l2_norm(part, self._settings.epsilon) for part in (q, k))
+        x, _ = delta_rule(q / math.sqrt(size), k, v, beta, decay)
         x = record("recalled", x.reshape(tokens, -1)).reshape(x.shape)
         x = self._norm(f"{block}.ssm_norm", x).reshape(tokens, -1) * silu(record("attn_gate", gate))
         return self._linear(f"{block}.ssm_out", record("context", x))

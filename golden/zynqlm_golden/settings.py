@@ -120,9 +120,7 @@ class Settings:
         factor = weights.setting("rope.scaling.factor", weights.setting("rope.scale_linear", 1.0))
         self._rope_divisor: float = factor if factor and scaling == "linear" else 1.0
         self.rope_gain: float = weights.setting("rope.scaling.attn_factor", 1.0)
-        trained = weights.setting("context_length", context)
-        is_long = context > weights.setting("rope.scaling.original_context_length", trained)
-        self._rope_factors = f"rope_factors_{'long' if is_long else 'short'}.weight"
+        self._context = context
 
     def mixer(self, layer: int) -> Mixer:
         other = self.habits.other_mixer
@@ -145,7 +143,7 @@ class Settings:
         size: int = self._weights.setting("attention.sliding_window", self.habits.window)
         return size if self._is_marked(layer, key, usual) else 0
 
-    def rope_frequencies(self, layer: int) -> NDArray[np.float64] | None:
+    def rope_frequencies(self, layer: int, tokens: int) -> NDArray[np.float64] | None:
         """Radians per position for each pair that turns; None in a layer without RoPE."""
         weights = self._weights
         pairs = weights.setting("rope.dimension_count", self.head_size) // 2
@@ -162,8 +160,11 @@ class Settings:
         frequencies: NDArray[np.float64] = np.power(base, exponents, dtype=np.float64)
         if "rope_freqs.weight" in weights:  # Llama 3 slows its slowest pairs further
             frequencies /= weights.vector("rope_freqs.weight")
-        elif self._rope_factors in weights:  # LongRoPE does so too, by one of two tables
-            frequencies /= weights.vector(self._rope_factors)
+        elif "rope_factors_short.weight" in weights:  # LongRoPE does so too, by one of two tables
+            trained = weights.setting("context_length")
+            original = weights.setting("rope.scaling.original_context_length", trained)
+            kind = "long" if max(self._context, tokens) > original else "short"
+            frequencies /= weights.vector(f"rope_factors_{kind}.weight")
         frequencies /= self._rope_divisor
         return frequencies
 

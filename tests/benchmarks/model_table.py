@@ -4,11 +4,15 @@ The figures are those of the table in docs/models.md: Q4_K_M, at position 256.
 """
 
 import json
+import sys
 import tempfile
 from pathlib import Path
 
 import click
 
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from support.shapes import CONFIGS
 from zynqlm_tools.boards import board_names
 from zynqlm_tools.inspection import inspect
 
@@ -37,10 +41,18 @@ _SHAPES = {
     "Qwen3-0.6B": ("qwen3", 28, 1024, 3072, 16, 8, 128, 151936),
     "Qwen3-1.7B": ("qwen3", 28, 2048, 6144, 16, 8, 128, 151936),
     "MiniCPM5-2B": ("llama", 42, 2048, 6144, 16, 2, 128, 130560),
-    "Qwen3-4B": ("qwen3", 36, 2560, 9728, 32, 8, 128, 151936),
     "Granite 4.0 H 350M": ("granitemoehybrid", 32, 768, 2048, 12, 4, 64, 100352),
-    "Gemma 2 2B": ("gemma2", 26, 2304, 9216, 8, 4, 256, 256000),
-    "Phi-3 mini": ("phi3", 32, 3072, 8192, 32, 32, 96, 32064),
+}
+_AS_IN_THE_TESTS = {
+    "LFM2.5-350M": "lfm2.5-350m",
+    "LFM2.5-1.2B": "lfm2.5-1.2b",
+    "LFM2.5-2.6B": "lfm2.5-2.6b",
+    "Qwen3.5-0.8B": "qwen3.5-0.8b",
+    "Qwen3.5-2B": "qwen3.5-2b",
+    "Gemma 2 2B": "gemma2-2b",
+    "Phi-3 mini": "phi3-mini",
+    "Phi-4-mini": "phi4-mini",
+    "Qwen3-4B": "qwen3-4b",
 }
 _MORE_KEYS: dict[str, dict[str, object]] = {
     "GPT-2": {"n_layer": 12, "n_embd": 768, "n_head": 12},
@@ -53,6 +65,8 @@ _MORE_KEYS: dict[str, dict[str, object]] = {
 
 
 def _config(name: str) -> dict[str, object]:
+    if name in _AS_IN_THE_TESTS:
+        return dict(CONFIGS[_AS_IN_THE_TESTS[name]])
     config = dict(zip(_KEYS, _SHAPES[name], strict=True))
     return config | {"tie_word_embeddings": True} | _MORE_KEYS.get(name, {})
 
@@ -69,7 +83,7 @@ def _verdict(folder: Path, board: str) -> str:
 @click.option("--board", type=click.Choice(board_names()), default="kv260", show_default=True)
 def main(board: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        for name in _SHAPES:
+        for name in (*_SHAPES, *_AS_IN_THE_TESTS):
             (Path(folder) / "config.json").write_text(json.dumps(_config(name)))
             print(f"{name:22} {_verdict(Path(folder), board)}")
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support import needs
+from support import needs, shapes
 from zynqlm_tools.convert.families import describe
 from zynqlm_tools.errors import ZynqlmError
 
@@ -14,10 +14,17 @@ SHAPE = {
     "intermediate_size": 64,
     "num_hidden_layers": 2,
     "num_attention_heads": 2,
+    "num_key_value_heads": 2,
 }
 FULL, SLIDING = "full_attention", "sliding_attention"
 WINDOW = {"use_sliding_window": True, "sliding_window": 9, "layer_types": [SLIDING, FULL]}
 LINEAR = {"rope_type": "linear", "factor": 2}
+PHI4_MINI = {  # what its config.json has beyond a shape
+    "auto_map": {"AutoModelForCausalLM": "modeling_phi3.Phi3ForCausalLM"},
+    **{"attention_bias": False, "lm_head_bias": False, "mlp_bias": False, "embd_pdrop": 0.0},
+    **{"full_attn_mod": 1, "interpolate_factor": 1, "partial_rotary_factor": 0.75},
+    **{"max_position_embeddings": 131072, "sliding_window": 262144, **shapes.long_rope(12, 4096)},
+}
 
 
 def described(model_type, values):
@@ -38,6 +45,15 @@ def described(model_type, values):
         ("gemma3_text", {}, {"rope.freq_base": 1e6, "rope.freq_base_swa": 1e4}),
         ("smollm3", {}, {"rope.freq_base": 2e6}),
         ("granite", {}, {"attention.scale": 1, "logit_scale": 1}),
+        (
+            "lfm2",
+            {"full_attn_idxs": [1]},
+            {"attention.head_count_kv": [0, 2], "rope.freq_base": 1e6},
+        ),
+        ("lfm2", {"block_ff_dim": 6656}, {"feed_forward_length": 4608}),
+        ("qwen3_5_text", {}, {"rope.dimension_count": 64, "ssm.inner_size": 4096}),
+        ("gemma2", {}, {"attention.sliding_window": 4096, "attn_logit_softcapping": 50}),
+        ("phi3", {}, {"rope.scaling.original_context_length": 4096, "rope.freq_base": 1e4}),
     ],
     ids=str,
 )
@@ -66,6 +82,23 @@ def test_keys_are_what_transformers_would_use(model_type, values, keys):
         ("granite", {"logits_scaling": 0}, "logits_scaling = 0"),
         ("granitemoehybrid", {"layer_types": ["mamba", "attention"]}, "Mamba layers"),
         ("granitemoehybrid", {"layer_types": 2 * ["attention"]}, "num_local_experts = 8"),
+        ("lfm2", {"conv_bias": True}, "conv_bias = true"),
+        ("lfm2", {"layer_types": ["conv", SLIDING]}, "layer_types"),
+        ("lfm2", {"full_attn_idxs": "1"}, "full_attn_idxs"),
+        ("lfm2_moe", {}, "'lfm2_moe'"),
+        ("qwen3_5", {}, "lacks text_config"),
+        ("qwen3_5", {"text_config": SHAPE, "quantization_config": {"bits": 4}}, "quantized"),
+        ("qwen3_5_text", {"attn_output_gate": False}, "attn_output_gate = false"),
+        ("qwen3_5_text", {"linear_value_head_dim": 64}, "linear_value_head_dim = 64"),
+        ("qwen3_5_text", {"linear_num_value_heads": 24}, "must divide"),
+        ("qwen3_5_text", {"rms_norm_eps": 1e-5}, "rms_norm_eps"),
+        ("qwen3_5_text", {"partial_rotary_factor": 0.1}, "whole pairs"),
+        ("qwen3_5_text", {"rope_parameters": {"mrope_section": [32]}}, "mrope_section"),
+        ("qwen3_5_text", {"rope_scaling": {"rope_type": "yarn"}}, "'yarn'"),
+        ("qwen3", {"partial_rotary_factor": 0.5}, "partial_rotary_factor = 0.5"),
+        ("llama", shapes.long_rope(16, 512), "'longrope'"),
+        ("phi3", shapes.long_rope(15, 512), "16 positive numbers"),
+        ("phi3", {"interpolate_factor": 2}, "interpolate_factor = 2"),
     ],
     ids=str,
 )
@@ -85,6 +118,11 @@ def test_other_arithmetic_is_refused_by_name(model_type, values, words):
         ("qwen2", WINDOW, "llama.cpp would ignore this model's sliding window"),
         ("smollm3", {"no_rope_layers": [0, 1]}, "llama.cpp"),
         ("gemma3_text", {"query_pre_attn_scalar": 9}, "query_pre_attn_scalar of 9"),
+        ("gemma2", {"final_logit_softcapping": None}, "llama.cpp can't run"),
+        ("phi3", {"sliding_window": 2047}, "llama.cpp would ignore this model's sliding window"),
+        ("qwen3_5", {"text_config": SHAPE | {"mtp_num_hidden_layers": 1}}, "multi-token head"),
+        ("qwen3_5", {"text_config": SHAPE, "vision_config": {"depth": 1}}, "vision encoder"),
+        ("phi3", PHI4_MINI, "converted as transformers' own phi3"),
     ],
     ids=str,
 )

@@ -14,7 +14,7 @@ from gguf import TokenType
 from safetensors.numpy import load_file, save_file
 
 import zynqlm
-from support import models
+from support import gguf_edits, models
 from zynqlm.cli import main
 from zynqlm.cli.commands import convert as command
 from zynqlm_tools.convert import convert, loaded_tokenizer, recipes, source, splits
@@ -112,7 +112,40 @@ def test_a_folder_saved_again_by_transformers_gives_the_same_model(folder):
         assert np.array_equal(tensor.floats(), after.tensors[name].floats()), name
 
 
-@family("llama", "gpt2")
+@pytest.mark.parametrize("tied_in", ["text_config", "the outer config"])
+def test_a_multimodal_checkpoint_gives_its_text_model(tied_in, tmp_path):
+    """As Qwen3.5 is published, only its text_config has the stop token."""
+    path = shutil.copytree(models.tiny_hf("qwen35", multimodal=True), tmp_path / "model")
+    config = json.loads((path / "config.json").read_text())
+    del (config if tied_in == "text_config" else config["text_config"])["tie_word_embeddings"]
+    config["text_config"]["eos_token_id"] = 300
+    (path / "config.json").write_text(json.dumps(config))
+    (path / "generation_config.json").unlink()
+
+    result = convert(path, tmp_path / "out.gguf", "Q8_0")
+    assert [notice.partition(" is left out")[0] for notice in result.notices] == [
+        "the vision encoder",
+        "the multi-token head",
+    ]
+    found, expected = GgufFile(result.path), GgufFile(models.tiny("qwen35"))
+    assert found.metadata["tokenizer.ggml.eot_token_id"] == 300
+    assert list(found.tensors) == list(expected.tensors)
+    for name, tensor in expected.tensors.items():
+        assert np.array_equal(found.tensors[name].floats(), tensor.floats()), name
+
+
+def test_a_gguf_s_multi_token_head_is_left_out(tmp_path):
+    exact = gguf_edits.as_newer_llama_cpp(models.tiny("qwen35", "F16"), tmp_path / "exact.gguf")
+    result = convert(exact, tmp_path / "out.gguf", "Q8_0")
+    assert "multi-token head is left out" in result.notices[0]
+    found, expected = GgufFile(result.path), GgufFile(models.tiny("qwen35"))
+    assert {key: v for key, v in found.metadata.items() if key.startswith("qwen35.")} == {
+        key: v for key, v in expected.metadata.items() if key.startswith("qwen35.")
+    }
+    assert not [name for name in found.tensors if name.startswith("blk.4.")]
+
+
+@family("llama", "gpt2", "qwen35-grouped")
 def test_reading_in_small_pieces_gives_the_same_bytes(folder, monkeypatch):
     whole = folder.convert().read_bytes()
     monkeypatch.setattr(source, "_WEIGHTS_AT_ONCE", 1800)

@@ -20,6 +20,11 @@ SMALL = {"layers": 3, "width": 64, "hidden": 64, "head_size": 16}
 KINDS = {"layer_types": ["sliding_attention", "full_attention", "sliding_attention"]}
 WINDOW = {"use_sliding_window": True, "sliding_window": 9}
 LINEAR = {"rope_type": "linear", "factor": 4.0}
+FACTORS = {
+    "short_factor": [1, 1, 2, 2, 3, 3],
+    "long_factor": 6 * [9],
+    "original_max_position_embeddings": 2048,
+}
 BY_KIND = {
     "full_attention": LINEAR | {"rope_theta": 500.0},
     "sliding_attention": {"rope_theta": 70.0},
@@ -45,8 +50,9 @@ VARIANTS = [
         {"rope_scaling": LINEAR, "layer_types": 3 * ["full_attention"]},
     ),
     ("phi3", {"sliding_window": 9}),
-    ("phi4", shapes.long_rope(6, trained=len(IDS))),  # the last to have the short factors
-    ("phi4", shapes.long_rope(6, trained=len(IDS) - 1)),
+    ("phi4", {"rope_scaling": FACTORS | {"type": "su", "factor": 3.0}}),
+    ("phi4", {"rope_scaling": FACTORS | {"type": "longrope", "attention_factor": 0.7}}),
+    ("phi4", {"original_max_position_embeddings": len(IDS) - 1}),
 ]
 LAYER_STAGES = (
     *("attn_norm", "q", "k", "v", "q_rope", "k_rope", "attn_weights", "context", "attn_out"),
@@ -69,7 +75,7 @@ LAYER_STAGES = (
     ids=str,
 )
 def test_every_stage_equals_transformers(family, options):
-    golden = Model(models.tiny(family, "F32", **options), context=len(IDS))
+    golden = Model(models.tiny(family, "F32", **options))
     ours = golden.run(IDS)
     theirs = stages_of(load(models.tiny_hf(family, **options)), IDS)
 
@@ -133,6 +139,16 @@ def test_without_stages_only_the_logits_are_kept():
     lean = model.run(IDS, stages=False)
     assert list(lean) == ["ids", "logits"]
     assert np.array_equal(lean["logits"], model.run(IDS)["logits"])
+
+
+def test_long_rope_has_its_long_factors_in_a_long_context():
+    """transformers goes by the text, so there the first ids of a long one stand for it."""
+    options = SMALL | {"config": shapes.long_rope(6, trained=100)}
+    theirs, gguf = load(models.tiny_hf("phi4", **options)), models.tiny("phi4", "F32", **options)
+    short, long = logits_of(theirs, IDS[:40]), logits_of(theirs, IDS)[:40]
+    assert divergences(short, long).mean() > 0.01
+    for context, expected in ((0, short), (100, short), (101, long)):
+        assert divergences(expected, Model(gguf, context=context).forward(IDS[:40])).mean() < 1e-9
 
 
 def test_first_layers_equal_a_shorter_model():

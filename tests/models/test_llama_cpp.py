@@ -1,14 +1,12 @@
 """The converter against llama.cpp: the same types, as small an error, and files that it runs."""
 
-import numpy as np
 import pytest
 from tokenizers import Tokenizer
 
-from support import llama_cpp, models, shapes
-from support.distributions import log_softmax
+from support import llama_cpp, models
+from support.llama_cpp import assert_same_distribution
 from support.prose import PROSE
 from support.weight_errors import rms_errors
-from zynqlm_golden import Model
 from zynqlm_tools.convert import convert
 from zynqlm_tools.convert.recipes import RECIPES
 from zynqlm_tools.gguf_file import GgufFile
@@ -65,19 +63,12 @@ def test_smollm2_matches_llama_quantize():
     assert_as_good(models.real("smol", "F16"), models.real("smol"), models.llama_quantized("smol"))
 
 
-def assert_same_distribution(server, gguf, ids, tolerance):
-    ours = log_softmax(Model(gguf, context=llama_cpp.CONTEXT).forward(ids)[-1])
-    theirs = server.logprobs(ids, 20)
-    assert len(theirs) == 20
-    np.testing.assert_allclose(list(theirs.values()), ours[list(theirs)], atol=tolerance)
-
-
 @pytest.mark.parametrize(
     ("family", "options"),
     [
         *((family, {}) for family in (*models.FAMILIES, "granite", *models.HYBRIDS)),
         *((family, {}) for family in ("gemma2", "phi3", "phi4")),
-        ("phi4", {"config": shapes.long_rope(24, trained=llama_cpp.CONTEXT - 1)}),
+        ("phi4", {"config": {"original_max_position_embeddings": llama_cpp.CONTEXT - 1}}),
         ("smollm3", {"layers": 4, "config": {"no_rope_layer_interval": 4}}),
         ("gemma3", {"layers": 6, "heads": 2, "config": {"sliding_window_pattern": 6}}),
         ("llama", {"tied": False, "config": {"attention_bias": True, "mlp_bias": True}}),

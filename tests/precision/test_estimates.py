@@ -30,9 +30,13 @@ def test_every_architecture_is_among_the_families_that_are_differentiated():
     assert found == set(ARCHITECTURES)
 
 
-@pytest.mark.parametrize("family", models.EVERY_FAMILY)
-def test_gradients_equal_the_golden_s_finite_differences(family):
+@pytest.mark.parametrize(
+    ("family", "fused"), [*((each, False) for each in models.EVERY_FAMILY), ("qwen35", True)]
+)
+def test_gradients_equal_the_golden_s_finite_differences(family, fused, tmp_path):
     path, random = models.tiny(family, "F32", **SMALL), np.random.default_rng(0)
+    if fused:
+        path = gguf_edits.as_newer_llama_cpp(path, tmp_path / "fused.gguf")
     model, ids = Differentiable(path), random.integers(600, size=48).tolist()
     direction = random.normal(size=(len(ids), model.vocabulary)).astype(np.float32)
     gradients = {}
@@ -48,8 +52,9 @@ def test_gradients_equal_the_golden_s_finite_differences(family):
         dx = model.layer_gradient(layer, inputs[layer], dx, observe)
 
     tensors = GgufFile(path).tensors
-    assert {*gradients} == {n for n, t in tensors.items() if t.rows > 1 and t.columns > 4} - {
-        "position_embd.weight"
+    matrices = {name for name, tensor in tensors.items() if tensor.rows > 1 and tensor.columns > 4}
+    assert {*gradients} == {
+        name for name in matrices if not name.startswith(("position", "blk.4."))
     }
     # DeltaNet normalizes what it recalls, which is a sharp bend where that is nearly nothing.
     step = 1e-5 if model.architecture == "qwen35" else 3e-4
@@ -69,13 +74,19 @@ def test_the_probe_s_covariance_is_the_fisher_information():
     np.testing.assert_allclose(probes.T @ probes / 4000, np.diag(p) - np.outer(p, p), atol=0.01)
 
 
-def test_a_curvature_predicts_the_kl_of_noise_in_its_matrix(monkeypatch, tmp_path):
+@pytest.mark.parametrize(("family", "matrices"), [("gemma3", 14), ("lfm2", 12)])
+def test_a_curvature_predicts_the_kl_of_noise_in_its_matrix(
+    family, matrices, monkeypatch, tmp_path
+):
     monkeypatch.setattr(curvature, "_DAMPING", 0)  # which is a margin for other text
-    path, random = models.tiny("gemma3", "F32", tied=False, **SMALL), np.random.default_rng(1)
+    path, random = (
+        models.tiny(family, "F32", tied=False, layers=2, **SMALL),
+        np.random.default_rng(1),
+    )
     chunks = random.integers(600, size=(8, 48)).tolist()
     exact = np.vstack([Model(path).forward(chunk) for chunk in chunks])
     found = list(curvature.curvatures(Differentiable(path), chunks, Scratch(io.BytesIO()), id))
-    assert len(found) == 2 * 7 + 2
+    assert len(found) == matrices + 2
     for each in found:
         weights = GgufFile(path).tensors[each.name].floats()
         noise = random.normal(0, 0.01 * weights.std(), weights.shape).astype(np.float32)

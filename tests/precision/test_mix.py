@@ -94,6 +94,27 @@ def test_llama_cpp_and_the_accelerator_run_it(mixed, tmp_path):
     assert run_json("export", mixed[0], "-o", tmp_path / "bundle")["notices"] == []
 
 
+@pytest.mark.parametrize(
+    ("family", "first_role"), [("lfm2", "in_proj"), ("qwen35-grouped", "attn_qkv_gate")]
+)
+def test_a_hybrid_loses_less_than_a_recipe_of_its_speed(family, first_role, tmp_path):
+    """Its first layer has a state and its second attention. Qwen3.5's has a third, unused."""
+    shape = SHAPE | {"layers": 2, "width": 128, "heads": 4, "head_size": 32, "hidden": 128}
+    exact = gguf_edits.as_newer_llama_cpp(models.tiny(family, "F16", **shape), tmp_path / "16.gguf")
+    plain, mixed = convert(exact, tmp_path / "plain.gguf", "Q4_K_M").path, tmp_path / "mixed.gguf"
+    projection = run_json("what-if", plain, TEXT, "--chunks", 1, "--kv", "int8")
+    assert 0 < projection["mean_kl"] < 1e-3
+    speed = projection["as_built"]["roofline_tokens_per_second"]
+    shown = run("mix", exact, TEXT, *FEW, "--tokens-per-second", speed, "-o", mixed).stdout
+
+    ids = Reference(exact).tokenizer.encode(Prompt.plain(TEXT.read_text()), add_bos=True)[-128:]
+    expected, ours, usual = (Model(each).forward(ids) for each in (exact, mixed, plain))
+    assert divergences(expected, ours).mean() < 0.7 * divergences(expected, usual).mean()
+    rows = {line.split()[0]: line for line in shown.splitlines() if line.strip()}
+    first, second = (len(rows[role]) for role in (first_role, "attn_output"))
+    assert second == first + 1 == len(rows["ffn_down"])  # each is in its layer's column
+
+
 def test_a_matrix_that_matters_more_gets_more_bits(tmp_path):
     """The last MLP is turned down, so that its errors hardly count."""
     quiet = GgufFile(source()).tensors["blk.1.ffn_down.weight"].floats() / 50

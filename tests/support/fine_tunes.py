@@ -26,7 +26,9 @@ _FILES = {
 _CLASSES = {
     **dict.fromkeys(("gpt2", "minimind"), "GPT2Tokenizer"),
     **dict.fromkeys(("qwen2", "qwen3"), "Qwen2Tokenizer"),
-    "gemma3": "GemmaTokenizer",
+    **dict.fromkeys(("gemma2", "gemma3"), "GemmaTokenizer"),
+    **dict.fromkeys(("qwen35", "qwen35-grouped"), "Qwen3_5Tokenizer"),
+    "phi4": "GPT2Tokenizer",
 }
 _TURNS = "{% for m in messages %}{{ m.role }}: {{ m.content }}{{ eos_token }}\n{% endfor %}"
 VARIATIONS = []
@@ -115,7 +117,7 @@ def new_special_tokens(m):
 @variation()
 def new_words(m):
     for word in ("Zynq", "Zynqlm", "数据"):
-        m.add_token(word, normalized=m.family != "tinyllama")
+        m.add_token(word, normalized=m.family not in ("tinyllama", "phi3"))
 
 
 @variation()
@@ -177,7 +179,7 @@ def the_family_s_own_class(m):
     m.extend_template("{{ unk_token }}")
 
 
-@variation(("tinyllama",))
+@variation(("tinyllama", "phi3"))
 def llama_s_class(m):
     m.settings["tokenizer_class"] = "LlamaTokenizer"
     m.settings |= m.pick({}, {"legacy": True}, {"legacy": False}, {"add_prefix_space": False})
@@ -268,7 +270,7 @@ def biases(m):
 
 @variation(ROTARY)
 def values_left_to_the_defaults(m):
-    del m.config[m.pick("rope_theta", "rms_norm_eps")]
+    del m.config[m.pick("rope_theta", "norm_eps" if m.family == "lfm2" else "rms_norm_eps")]
 
 
 @variation(("llama", "llama3", "qwen2", "qwen3", "tinyllama"))

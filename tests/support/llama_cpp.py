@@ -8,7 +8,11 @@ import subprocess
 import tempfile
 import time
 
+import numpy as np
+
 from support import needs
+from support.distributions import log_softmax
+from zynqlm_golden import Model
 
 CONTEXT = 512
 _START_SECONDS = 300
@@ -75,6 +79,13 @@ def serve(gguf):
         finally:
             process.kill()
             process.wait()
+
+
+def assert_same_distribution(server, gguf, ids, tolerance):
+    ours = log_softmax(Model(gguf, context=CONTEXT).forward(ids)[-1])
+    theirs = server.logprobs(ids, 20)
+    assert len(theirs) == 20
+    np.testing.assert_allclose(list(theirs.values()), ours[list(theirs)], atol=tolerance)
 
 
 def _is_up(server):

@@ -14,8 +14,9 @@ from support.firmware_tokenizer import FirmwareTokenizer
 from zynqlm_tools.convert.vocabulary import text_metadata
 from zynqlm_tools.tokenizer import build_image
 
-FAMILIES = ("llama", "qwen2", "qwen3", "gpt2", "llama3", "minimind", "granite")  # tiny, byte-level
-LATER_SPLITS = ("qwen35", "deepseek-coder", "minicpm5", "gpt-4o")  # as tiny, and with no model
+# Tiny, and byte-level.
+FAMILIES = ("llama", "qwen2", "qwen3", "gpt2", "llama3", "minimind", "granite", "lfm2")
+LATER_SPLITS = ("qwen35", "deepseek-coder", "minicpm5", "gpt-4o")  # as tiny
 MINIMINDS = ("minimind-2", "minimind-3")
 QWENS = ("qwen2.5-0.5b-instruct", "qwen3-0.6b")
 LARGE = ("smol", "gpt2-real", "qwen3-0.6b", "llama3-large")  # one for each split

@@ -103,6 +103,13 @@ def test_the_json_form_gives_the_ids_of_tokenizers(name):
     assert both.ours.encode("Hi", add_bos=True) == both.expected("Hi", add_bos=True)
 
 
+def test_phi_3s_turns_give_the_ids_of_tokenizers():
+    """Each marker takes the line break after it, and the text gets a dummy prefix instead."""
+    both = pair("phi3")
+    texts = [f"<|user|>\n{text}<|end|>\n<|assistant|>\n" for text in TEXTS[:150]]
+    assert_ids(both.metadata, both.expected, special=True, texts=texts)
+
+
 @pytest.mark.parametrize("scheme", ["always", "first", "never"])
 def test_metaspace_gives_the_ids_of_tokenizers(tmp_path, scheme):
     tokenizer = json.loads(pair("gemma3").theirs.to_str())

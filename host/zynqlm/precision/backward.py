@@ -102,7 +102,7 @@ class Differentiable(zynqlm_golden.Model):
             dq[:, head] = dscores @ k[:, shared] * self._settings.score_scale
             dk[:, shared] += dscores.T @ q[:, head] * self._settings.score_scale
 
-        if (frequencies := self._settings.rope_frequencies(layer)) is not None:
+        if (frequencies := self._settings.rope_frequencies(layer, tokens)) is not None:
             dq, dk = self._rope(dq, -frequencies), self._rope(dk, -frequencies)
         if f"{block}.attn_q_norm.weight" in self._weights:
             dq = self._back_norm(f"{block}.attn_q_norm", dq)
@@ -132,8 +132,9 @@ class Differentiable(zynqlm_golden.Model):
 
         qkv, beta, decay = stages["conv_out"], stages["beta"], stages["decay"]
         q, k, v = np.split(qkv.reshape(tokens, -1, size), [key_heads, 2 * key_heads], axis=1)
+        epsilon = self._settings.epsilon
         dq, dk, dv, dbeta, ddecay = back_delta_rule(
-            l2_norm(q) / math.sqrt(size), l2_norm(k), v, beta, decay, drecalled
+            l2_norm(q, epsilon) / math.sqrt(size), l2_norm(k, epsilon), v, beta, decay, drecalled
         )
 
         rows = {"ssm_beta": heads, "ssm_alpha": heads}
@@ -143,7 +144,7 @@ class Differentiable(zynqlm_golden.Model):
         parts = {"ssm_beta": dbeta * beta * (1 - beta), "ssm_alpha": dalpha}
         dx = self._back_linears(block, "ssm_beta_alpha", parts)
 
-        dq, dk = back_l2_norm(q, dq / math.sqrt(size)), back_l2_norm(k, dk)
+        dq, dk = back_l2_norm(q, dq / math.sqrt(size), epsilon), back_l2_norm(k, dk, epsilon)
         taps = self._weights.table(f"{block}.ssm_conv1d.weight")
         _, slope = _silu_and_slope(convolve(stages["conv_in"], taps)[0])
         dqkv = back_convolve(np.hstack([dq, dk, dv]).reshape(tokens, -1) * slope, taps)

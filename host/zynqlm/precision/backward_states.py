@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from zynqlm_golden.functions import L2_EPSILON
 from zynqlm_golden.states import convolve, delta_rule
 from zynqlm_golden.weights import Floats
 
@@ -14,8 +13,8 @@ def back_convolve(dy: Floats, taps: Floats) -> Floats:
     return convolve(dy[::-1], taps)[0][::-1]
 
 
-def back_l2_norm(x: Floats, dy: Floats) -> Floats:
-    square = np.vecdot(x, x)[..., None] + L2_EPSILON
+def back_l2_norm(x: Floats, dy: Floats, epsilon: float) -> Floats:
+    square = np.vecdot(x, x)[..., None] + epsilon
     dx: Floats = (dy - x * np.vecdot(dy, x)[..., None] / square) / np.sqrt(square)
     return dx
 

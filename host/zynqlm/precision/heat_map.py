@@ -13,18 +13,21 @@ _MARK = "<!-- zynqlm mix -->"
 PICTURE_KIND = FileKind.beginning("a mix's picture", b"<svg [^>]*>" + _MARK.encode())
 
 _SHADES = ".:-=+*#@"
-_CELL_WIDTH, _CELL_HEIGHT, _LEFT, _TOP = 46, 24, 96, 64
+_CELL_WIDTH, _CELL_HEIGHT, _LEFT, _TOP = 46, 24, 104, 64
 _MEANING = "the estimated KL for a million weights in IQ4_NL"
 
 
 class _Map:
-    """Each role's matrices by layer. The embedding and the head are roles with one layer."""
+    """Each role's matrices by layer, which in a hybrid leaves gaps. The embedding and the head are
+    roles with one cell."""
 
     def __init__(self, matrices: Sequence[Matrix]) -> None:
-        self.roles: dict[str, list[Matrix]] = {}
-        for matrix in sorted(matrices, key=_layer):
-            self.roles.setdefault(matrix.name.split(".")[-2], []).append(matrix)
-        self.layers = max(map(len, self.roles.values()))
+        layers = [_layer(matrix) for matrix in matrices]
+        self.layers = 1 + max(layer for layer in layers if layer is not None)
+        self.roles: dict[str, list[Matrix | None]] = {}
+        for layer, matrix in sorted(zip(layers, matrices, strict=True), key=_ends_last):
+            empty: list[Matrix | None] = [None] * (1 if layer is None else self.layers)
+            self.roles.setdefault(matrix.name.split(".")[-2], empty)[layer or 0] = matrix
         values = [matrix.sensitivity for matrix in matrices]
         self.high = max(*values, 1e-30)
         self.low = max(min(values), self.high * 1e-4)
@@ -34,9 +37,16 @@ class _Map:
         above = math.log(max(matrix.sensitivity / self.low, 1))
         return above / (math.log(self.high / self.low) or 1)
 
+    def shade(self, matrix: Matrix) -> str:
+        return _SHADES[round(self.heat(matrix) * (len(_SHADES) - 1))]
 
-def _layer(matrix: Matrix) -> float:
-    return int(matrix.name.split(".")[1]) if matrix.name.startswith("blk.") else math.inf
+
+def _layer(matrix: Matrix) -> int | None:
+    return int(matrix.name.split(".")[1]) if matrix.name.startswith("blk.") else None
+
+
+def _ends_last(placed: tuple[int | None, Matrix]) -> float:
+    return math.inf if placed[0] is None else placed[0]
 
 
 def _whole_bits(matrix: Matrix) -> str:
@@ -47,10 +57,12 @@ def _whole_bits(matrix: Matrix) -> str:
 def lines(matrices: Sequence[Matrix]) -> Iterator[str]:
     grid = _Map(matrices)
     width = max(grid.layers, len("Sensitivity by layer"))
-    yield f"{'':13}{'Sensitivity by layer':{width}}  Bits a weight, rounded down"
+    left = max(13, 2 + max(map(len, grid.roles)))
+    yield f"{'':{left}}{'Sensitivity by layer':{width}}  Bits a weight, rounded down"
     for role, row in grid.roles.items():
-        shades = "".join(_SHADES[round(grid.heat(each) * (len(_SHADES) - 1))] for each in row)
-        yield f"{role:13}{shades:{width}}  {''.join(map(_whole_bits, row))}"
+        shades = "".join(grid.shade(each) if each else " " for each in row)
+        bits = "".join(_whole_bits(each) if each else " " for each in row)
+        yield f"{role:{left}}{shades:{width}}  {bits}".rstrip()
     yield f"{_SHADES} is {grid.low:.1e} to {grid.high:.1e}: {_MEANING}."
 
 
@@ -75,7 +87,8 @@ def svg(matrices: Sequence[Matrix], title: str) -> str:
         parts.append(f'<text x="8" y="{top + 16}">{escape(role)}</text>')
         across = _CELL_WIDTH * grid.layers // len(row)
         for layer, matrix in enumerate(row):
-            parts.append(_cell(matrix, grid.heat(matrix), _LEFT + layer * across, top, across))
+            if matrix:
+                parts.append(_cell(matrix, grid.heat(matrix), _LEFT + layer * across, top, across))
     return "\n".join([*parts, "</svg>\n"])
 
 

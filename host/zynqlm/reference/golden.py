@@ -33,13 +33,15 @@ def golden(
     think: bool | None = None,
     stages: bool = True,
     as_exported: bool = False,
+    context: int = 0,
 ) -> dict[str, NDArray[Any]]:
     """The float32 reference's tensors by name, with a row for each token.
 
     `prompt` is raw text, messages for the chat template, or ids. Without `stages`, only `ids` and
-    `logits` are kept. `as_exported` rounds matrices and pads shapes as `export` does.
+    `logits` are kept. `as_exported` rounds matrices and pads shapes as `export` does. `context` is
+    that of the bundle to compare with, by which LongRoPE's factors are chosen.
     """
-    reference = Reference(gguf, as_exported)
+    reference = Reference(gguf, as_exported, context)
     return reference.model.run(reference.ids_of(prompt, think), stages)
 
 
@@ -47,9 +49,11 @@ class ExportedModel(zynqlm_golden.Model):
     """The golden of what a bundle holds: its matrices are rounded as `export` rounds them, and
     its stages have the zeros that `export` pads a shape with."""
 
-    def __init__(self, gguf: GgufFile, layers: int | None = None) -> None:
+    def __init__(self, gguf: GgufFile, layers: int | None = None, context: int = 0) -> None:
         rounded = requantize.as_exported(gguf)
-        super().__init__(gguf.path, lambda n, rows: rounded(n, _finite(gguf, n, rows)), layers)
+        super().__init__(
+            gguf.path, lambda n, rows: rounded(n, _finite(gguf, n, rows)), layers, context
+        )
         settings = read_settings(gguf.metadata, gguf.tensors, [])
         self._padding = settings and Padding(settings)
 
@@ -67,14 +71,16 @@ class ExportedModel(zynqlm_golden.Model):
 
 
 class Reference:
-    def __init__(self, gguf: str | os.PathLike[str], as_exported: bool = False) -> None:
+    def __init__(
+        self, gguf: str | os.PathLike[str], as_exported: bool = False, context: int = 0
+    ) -> None:
         self._file = file = GgufFile(gguf)
         self.path = file.path
         self._shape = read_model(file.metadata, file.tensors, file.path, for_kernels=False).shape
         self.model = (
-            ExportedModel(file)
+            ExportedModel(file, context=context)
             if as_exported
-            else zynqlm_golden.Model(file.path, functools.partial(_finite, file))
+            else zynqlm_golden.Model(file.path, functools.partial(_finite, file), context=context)
         )
 
     @functools.cached_property

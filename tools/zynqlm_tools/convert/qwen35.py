@@ -9,6 +9,7 @@ from zynqlm_tools.errors import ZynqlmError
 from zynqlm_tools.families import all_but_every
 
 LEFT_OUT = ("visual.", "mtp.")
+WITHOUT_HEAD = "the multi-token head is left out: no reply depends on it"
 _MULTIMODAL = "qwen3_5"
 _DELTA_NET, _ATTENTION = "linear_attention", "full_attention"
 
@@ -33,11 +34,13 @@ def text_config(values: dict[str, Any]) -> dict[str, Any]:
 def state_layers(config: Config, keys: dict[str, Any]) -> StateLayers:
     config.require("attn_output_gate", True)
     config.require("output_gate_type", "swish", "silu")
+    # transformers has this epsilon for Q and K whatever the norms have, and a GGUF has only one.
+    config.require("rms_norm_eps", 1e-6)
     config.ignore("mamba_ssm_dtype", "mtp_use_dedicated_embeddings")
     if config.get("vision_config"):
         config.notices.append("the vision encoder is left out: the model takes only text")
     if config.get("mtp_num_hidden_layers"):
-        config.notices.append("the multi-token head is left out: no reply depends on it")
+        config.notices.append(WITHOUT_HEAD)
 
     layers, period = keys["block_count"], config.count("full_attention_interval")
     flags = all_but_every(period, layers)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from gguf import GGML_QUANT_VERSION, Keys
@@ -10,6 +11,7 @@ from gguf import GGMLQuantizationType as Type
 
 from zynqlm_tools.convert.architecture import Architecture, Tensor
 from zynqlm_tools.convert.quantize import Bytes, Floats
+from zynqlm_tools.convert.qwen35 import WITHOUT_HEAD
 from zynqlm_tools.errors import ZynqlmError
 from zynqlm_tools.export.model import read_model
 from zynqlm_tools.gguf_file import GgufFile
@@ -30,7 +32,7 @@ class GgufModel:
         name = read_model(gguf.metadata, gguf.tensors, gguf.path, for_kernels=False).name
         family = gguf.metadata[Keys.General.ARCHITECTURE]
         # By these three keys, in this order, we know a file for our own.
-        self.metadata: dict[str, object] = {
+        self.metadata: dict[str, Any] = {
             Keys.General.ARCHITECTURE: family,
             Keys.General.NAME: name,
             Keys.General.QUANTIZATION_VERSION: GGML_QUANT_VERSION,
@@ -39,13 +41,28 @@ class GgufModel:
             if not key.startswith(_OF_THE_FILE) and value != []:  # the writer takes no empty array
                 self.metadata.setdefault(key, value)
 
-        keys = {key.removeprefix(f"{family}."): value for key, value in gguf.metadata.items()}
+        left_out = self._drop_multi_token_head(family)
+        keys = {key.removeprefix(f"{family}."): value for key, value in self.metadata.items()}
         tensors = {
             t.name: Tensor(t.name, t.name, (t.rows, t.columns) if t.rows > 1 else (t.columns,))
             for t in gguf.tensors.values()
+            if not t.name.startswith(left_out)
         }
         embedding, head = tensors.pop("token_embd.weight"), tensors.pop("output.weight", None)
         self.architecture = Architecture(family, keys, not head, embedding, [*tensors.values()])
+
+    def _drop_multi_token_head(self, family: str) -> tuple[str, ...]:
+        """Takes it out of the keys, and returns how its tensors' names begin."""
+        if not (count := self.metadata.pop(f"{family}.nextn_predict_layers", 0)):
+            return ()
+        self.notices.append(WITHOUT_HEAD)
+        blocks = self.metadata[f"{family}.block_count"]
+        self.metadata[f"{family}.block_count"] = layers = blocks - count
+        for key, value in self.metadata.items():
+            is_by_layer = key.startswith((f"{family}.attention.", f"{family}.feed_forward_length"))
+            if is_by_layer and isinstance(value, list):
+                self.metadata[key] = value[:layers]
+        return tuple(f"blk.{block}." for block in range(layers, blocks))
 
     @property
     def lossy_types(self) -> list[str]:

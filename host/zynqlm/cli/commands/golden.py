@@ -21,6 +21,11 @@ from zynqlm.cli.generation_options import ids_option, prompt_or_ids, raw_option,
 @click.option(
     "--as-exported", is_flag=True, help="Round the matrices (F16...) and pad as `export` does."
 )
+@click.option(
+    "--context",
+    type=click.IntRange(min=1),
+    help="The bundle's context, by which a Phi's RoPE factors are chosen.  [default: the text's]",
+)
 @click.option("--json", "as_json", is_flag=True, help="Report as JSON.")
 def command(
     gguf: Path,
@@ -32,6 +37,7 @@ def command(
     think: bool | None,
     logits_only: bool,
     as_exported: bool,
+    context: int | None,
     as_json: bool,
 ) -> None:
     """Write the float32 reference's tensors of every stage.
@@ -48,7 +54,7 @@ def command(
 
     from zynqlm.reference.golden import Reference
 
-    reference = Reference(gguf, as_exported)
+    reference = Reference(gguf, as_exported, context or 0)
     ids = reference.ids_of(prompt, think)
     count, logits = reference.save(ids, output, stages=not logits_only)
     best = int(logits.argmax())

@@ -10,7 +10,7 @@
 #include "layout/program.h"
 
 /* What ZL_REG_VERSION reads. ZL_REG_PROGRAM then takes the microcode's length, in beats. */
-#define ZL_MICROCODE_VERSION 0x101
+#define ZL_MICROCODE_VERSION 0x102
 
 /* The RTL sequencer's further registers. The counters start from 0 with each program. */
 enum ZlSequencerRegister {
@@ -33,8 +33,9 @@ enum ZlRegionId {
     ZL_REGION_TRACE = 5,
     ZL_REGION_LOGITS = 6,
     ZL_REGION_OUTCOMES = 7,
+    ZL_REGION_STATES = 8, /* whatever reads it waits until all earlier writes have ended */
 };
-#define ZL_REGIONS 8
+#define ZL_REGIONS 9
 
 typedef struct {
     uint32_t address;
@@ -51,8 +52,9 @@ enum ZlChipMemory {
 };
 #define ZL_OPERAND_QUADS 1024 /* of ZL_BIASES, and of ZL_WEIGHTS */
 #define ZL_HEAD_QUADS (ZL_MAX_HEAD_SIZE / 4)
-/* A position's vectors hold the MLP's inner one and this much more, or else the engine's input,
- * then q, k and v. */
+/* A position's vectors hold the MLP's inner one and this much more; or the engine's input, then
+ * q, k and v; or that input, a convolution's channels and this much more. Its residual is followed
+ * by this much too, as an accumulator. */
 #define ZL_SPARE_QUADS 256
 
 enum ZlMicroKind {
@@ -65,8 +67,9 @@ enum ZlMicroKind {
     ZL_MICRO_CACHE = 7,
     ZL_MICRO_RANK = 8,
     ZL_MICRO_WALK = 9,
+    ZL_MICRO_DELTA = 10,
 };
-#define ZL_MICRO_KINDS 10
+#define ZL_MICRO_KINDS 11
 
 /* Sets ZL_REG_PROGRESS. */
 typedef struct {
@@ -153,6 +156,28 @@ typedef struct {
 } ZlRankingHeader;
 #define ZL_SUM_GUARD_BITS 19
 
+/* Streams one position's matrices S of ZL_REGION_STATES through the delta rule. For each head:
+ *     S = decay S;   S += (beta k) (v - S'k)';   v = S'q
+ * The five uint16 are places in the position's vectors. */
+typedef struct {
+    uint8_t kind;
+    uint8_t position;
+    uint8_t last_head;
+    uint8_t last_key_head; /* after which q and k start again */
+    uint8_t last_tile;     /* of a head: see ZlStates */
+    uint8_t reserved;
+    uint16_t values;
+    uint16_t queries;
+    uint16_t to_key; /* from a query */
+    uint16_t decays;
+    uint16_t betas;
+
+    uint32_t before;
+    uint32_t after;
+    uint32_t beats;
+    uint32_t unused;
+} ZlMicroDelta;
+
 /* Where a walk's values x come from. The first three give a quad for each step and lane. */
 enum ZlSource {
     ZL_FROM_ONES = 0,
@@ -188,6 +213,13 @@ enum ZlStage {
     ZL_IS_INPUT = 1 << 20,  /* what is stored counts towards the next ZL_FORM_BLOCKS's top */
     ZL_SET_GAINS = 1 << 21, /* of the lanes from `to` */
     ZL_ENDS_JOB = 1 << 22,  /* takes the engine's status last */
+
+    /* These stand in for another stage. */
+    ZL_TIMES_RESIDUAL = 1 << 23, /* residual[i] in place of `scale` */
+    /* For ZL_ACTIVATE: x = numerator / (power + 1). ZL_SHARE then takes 2^x of that, and
+     * ZL_CHECK_FINITE also checks the x before. */
+    ZL_SIGMOID = 1 << 24,
+    ZL_DECAY = 1 << 25, /* for ZL_ACTIVATE: x = numerator / power */
 };
 
 /* Takes values through the float pipeline, one a cycle: for each step, each position's heads in
@@ -221,7 +253,8 @@ typedef struct {
     float linear;
     float cubic;
     uint32_t first_token; /* a multiple of 4 */
-    uint32_t reserved;
+    uint16_t residual;    /* where residual[0] is: further on, a walk finds the accumulator */
+    uint16_t reserved;
 } ZlMicroWalk;
 
 #endif

@@ -71,7 +71,7 @@ module zl_controller
 
   always_comb begin
     unique case (int'(code_i[7:0]))
-      ZL_MICRO_JOB, ZL_MICRO_CACHE: last_beat = 1;
+      ZL_MICRO_JOB, ZL_MICRO_CACHE, ZL_MICRO_DELTA: last_beat = 1;
       ZL_MICRO_WALK: last_beat = 3;
       default: last_beat = 0;
     endcase

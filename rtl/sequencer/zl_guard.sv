@@ -23,8 +23,8 @@ module zl_guard
     output logic [Width-1:0] data_o,
     output logic             fault_o
 );
-  (* ram_style = "distributed" *) logic [31:0] addresses[ZL_REGIONS];
-  (* ram_style = "distributed" *) logic [31:0] lengths[ZL_REGIONS];
+  (* ram_style = "distributed" *) logic [31:0] addresses[2**$bits(region_t)];
+  (* ram_style = "distributed" *) logic [31:0] lengths[2**$bits(region_t)];
 
   logic valid_q, is_open_q, is_inside;
   logic [31:0] address_q, length_q;
@@ -45,7 +45,7 @@ module zl_guard
       data_o    <= data_q;
 
       valid_q   <= valid_i;
-      is_open_q <= int'(region_i) >= FirstRegion;
+      is_open_q <= int'(region_i) >= FirstRegion && int'(region_i) < ZL_REGIONS;
       address_q <= addresses[region_i] + offset_i;
       length_q  <= lengths[region_i];
       end_q     <= 35'(offset_i) + 35'(extent_i);

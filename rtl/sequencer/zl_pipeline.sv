@@ -44,7 +44,8 @@ module zl_pipeline
     output logic      merged_o,
     output sum_t      sum_o
 );
-  logic ranks, shares, raises, divides, sums, source_busy, source_merges, sets_gain, retires;
+  logic activates, activates_q, raises_q, divides_q, shares_at_once;
+  logic ranks, shares, sums, source_busy, source_merges, sets_gain, retires;
   logic [1:0] not_finite;
   position_t source_position;
   lane_t lane;
@@ -56,11 +57,17 @@ module zl_pipeline
 
   assign ranks = has(walk_i.stages, ZL_RANK);
   assign shares = has(walk_i.stages, ZL_SHARE);
-  assign raises = ranks || shares || has(walk_i.stages, ZL_ACTIVATE);
-  assign divides = has(walk_i.stages, ZL_ACTIVATE) || has(walk_i.stages, ZL_DIVIDE);
+  assign shares_at_once = shares && !has(walk_i.stages, ZL_SIGMOID);
+  assign activates = (walk_i.stages & (ZL_ACTIVATE | ZL_SIGMOID | ZL_DECAY)) != 0;
   assign sums = has(walk_i.stages, ZL_SUM_VALUES) || has(walk_i.stages, ZL_SUM_SQUARES);
   assign not_finite_o = |not_finite;
   assign candidate_o = '{ranks ? rotated.tag : '0, rotated.value};
+
+  always_ff @(posedge clk_i) begin
+    activates_q <= activates;
+    raises_q    <= activates || ranks || shares;
+    divides_q   <= activates || has(walk_i.stages, ZL_DIVIDE);
+  end
 
   zl_source source (
       .busy_o          (source_busy),
@@ -107,7 +114,7 @@ module zl_pipeline
       .is_cubic_i(has(walk_i.stages, ZL_CUBIC)),
       .linear_i  (walk_i.linear),
       .cubic_i   (walk_i.cubic),
-      .item_i    ({raises ? rotated.tag : tag_t'(0), rotated.value}),
+      .item_i    ({raises_q ? rotated.tag : tag_t'(0), rotated.value}),
       .item_o    (raised),
       .power_o   (power)
   );
@@ -115,6 +122,7 @@ module zl_pipeline
   zl_quotient divider (
       .clk_i,
       .stages_i    (walk_i.stages),
+      .activates_i (activates_q),
       .numerator_i (walk_i.numerator),
       .item_i      (rotated),
       .raised_i    (raised),
@@ -124,7 +132,7 @@ module zl_pipeline
   );
 
   zl_sink sink (
-      .item_i      (divides ? divided : rotated),
+      .item_i      (divides_q ? divided : rotated),
       .retires_o   (retires),
       .sets_gain_o (sets_gain),
       .not_finite_o(not_finite[1]),
@@ -134,9 +142,9 @@ module zl_pipeline
   zl_shares share (
       .clk_i,
       .value_exponent_i(value_exponent),
-      .valid_i         (shares && raised.tag.valid),
-      .seen_i          (raised.tag.counts),
+      .tag_i           (shares_at_once ? raised.tag : '0),
       .power_i         (power),
+      .capped_i        ({shares ? divided.tag : tag_t'(0), divided.value}),
       .valid_o         (share_valid_o),
       .share_o
   );
@@ -158,7 +166,7 @@ module zl_pipeline
   logic [7:0] under_way_q;
   logic leaves, is_under_way_q;
 
-  assign leaves = ranks || shares ? raised.tag.valid : retires;
+  assign leaves = ranks || shares_at_once ? raised.tag.valid : retires;
   assign busy_o = source_busy || is_under_way_q;
 
   always_ff @(posedge clk_i) begin

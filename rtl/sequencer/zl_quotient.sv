@@ -1,8 +1,10 @@
-// The pipeline's one divider, for three things:
+// The pipeline's one divider, for five things:
 //
-//   x / (power + 1)        SiLU and GELU
-//   numerator / sqrt(x)    a norm's gain
-//   numerator / x          a softmax's gain
+//   x / (power + 1)            SiLU and GELU
+//   numerator / (power + 1)    a sigmoid, or a soft cap's tanh
+//   numerator / power          a state's decay
+//   numerator / sqrt(x)        a norm's gain
+//   numerator / x              a softmax's gain
 module zl_quotient
   import zl_layout_pkg::*;
   import zl_float_pkg::*;
@@ -10,6 +12,7 @@ module zl_quotient
 (
     input logic        clk_i,
     input logic [31:0] stages_i,
+    input logic        activates_i,  // it is one of the first three
     input float_t      numerator_i,
 
     input  item_t   item_i,
@@ -18,15 +21,15 @@ module zl_quotient
     output item_t   item_o,
     output logic    not_finite_o
 );
-  logic activates, divides, takes_root, unused_sign;
+  logic divides, takes_root, checks, unused_sign;
   logic signed [$bits(power_i.exponent):0] field;
   float_t power_q, denominator, root, denominator_q, quotient;
   item_t raised, chosen, item_q, passed;
   tag_t rooted;
 
-  assign activates = has(stages_i, ZL_ACTIVATE);
   assign divides = has(stages_i, ZL_DIVIDE);
   assign takes_root = has(stages_i, ZL_ROOT);
+  assign checks = takes_root || has(stages_i, ZL_SIGMOID) && has(stages_i, ZL_CHECK_FINITE);
   assign unused_sign = |{power_i.mantissa[25], power_i.mantissa[FractionBits]};
 
   // A mantissa of 2^24 has a fraction of 0.
@@ -36,13 +39,13 @@ module zl_quotient
     power_q <= '{1'b0, field[7:0], power_i.mantissa[FractionBits-1:0]};
     if (field >= 255) power_q <= '{1'b0, '1, '0};
     if (field <= 0) power_q <= '0;
-    not_finite_o <= takes_root && item_i.tag.valid && !is_finite(item_i.value);
+    not_finite_o <= checks && item_i.tag.valid && !is_finite(item_i.value);
   end
 
   zl_add plus_one (
       .clk_i,
       .a_i  (power_q),
-      .b_i  (One),
+      .b_i  (has(stages_i, ZL_DECAY) ? MinusZero : One),
       .sum_o(denominator)
   );
 
@@ -51,7 +54,7 @@ module zl_quotient
       .Cycles(1 + AddCycles)
   ) add_delay (
       .clk_i,
-      .data_i({activates ? raised_i.tag : tag_t'(0), raised_i.value}),
+      .data_i({activates_i ? raised_i.tag : tag_t'(0), raised_i.value}),
       .data_o(raised)
   );
 
@@ -71,7 +74,8 @@ module zl_quotient
       .data_o(rooted)
   );
 
-  assign chosen = !divides ? raised : '{takes_root ? rooted : item_i.tag, numerator_i};
+  assign chosen.tag = !divides ? raised.tag : takes_root ? rooted : item_i.tag;
+  assign chosen.value = has(stages_i, ZL_ACTIVATE) ? raised.value : numerator_i;
 
   always_ff @(posedge clk_i) begin
     item_q <= chosen;

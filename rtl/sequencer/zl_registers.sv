@@ -34,8 +34,9 @@ module zl_registers
     input  logic   [15:0] progress_i,
     input  counters_t     counters_i
 );
-  localparam int Features =
-      ZL_MAX_PASS | ZL_BANKS << 4 | ZL_ALL_FLAGS << 8 | (2 ** ZL_BLOCK_TYPES - 1) << 16;
+  localparam int Operations = ZL_WITH_SHORT_CONV | ZL_WITH_DELTA_NET | ZL_WITH_SOFT_CAP;
+  localparam int Types = 2 ** ZL_BLOCK_TYPES - 1 | Operations << ZL_OPERATIONS_SHIFT;
+  localparam int Features = ZL_MAX_PASS | ZL_BANKS << 4 | ZL_ALL_FLAGS << 8 | Types << 16;
   localparam int Limits =
       ZL_BUILD_WIDTH / ZL_BLOCK << ZL_LIMIT_WIDTH |
       ZL_BUILD_QUERY_WIDTH / ZL_BLOCK << ZL_LIMIT_QUERY_WIDTH |
@@ -97,8 +98,7 @@ module zl_registers
     if (writes_to(ZL_REG_INTERRUPT_STATUS)) pending_q <= pending_q != data_q[0];
     if (writes_to(ZL_REG_PROGRAM) && !busy_q) code_beats_o <= code_beats_t'(data_q);
     bounds_o <= '{
-        valid: writes && int'(write_address_q) / (8 * ZL_REGIONS) == ZL_REG_REGIONS / (8 * ZL_REGIONS) &&
-            !busy_q,
+        valid: writes && int'(write_address_q) >= ZL_REG_REGIONS && !busy_q,
         region: write_address_q[3+:$bits(region_t)],
         is_length: write_address_q[2],
         value: data_q

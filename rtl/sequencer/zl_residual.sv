@@ -1,12 +1,14 @@
-// Each position's residual. Only the pipeline reaches it: a walk reads a value, and then writes it.
+// Each position's residual, and its accumulator. Only the pipeline reaches them: a walk reads a
+// value, and then writes it.
 module zl_residual
   import zl_layout_pkg::*;
   import zl_common_pkg::*;
   import zl_float_pkg::*;
   import zl_sequencer_pkg::*;
 (
-    input logic clk_i,
-    input logic start_i,
+    input logic        clk_i,
+    input logic        start_i,
+    input logic [15:0] first_i,
 
     input  tag_t   tag_i,
     output float_t residual_o,  // OperandCycles later
@@ -14,15 +16,17 @@ module zl_residual
     input logic  keeps_i,
     input item_t item_i
 );
-  logic [$clog2(WidthQuads)-1:0] read_q, write_q;
+  typedef logic [$clog2(ResidualQuads)-1:0] address_t;
+
+  address_t read_q, write_q;
   float_t value;
   logic unused_tags;
 
-  assign unused_tags = |{tag_i, item_i.tag};
+  assign unused_tags = |{first_i, tag_i, item_i.tag};
 
   zl_ram #(
       .Width($bits(float_t)),
-      .Depth(WidthQuads * ZL_MAX_PASS * Quad),
+      .Depth(ResidualQuads * ZL_MAX_PASS * Quad),
       .Style(BlockRam)
   ) values (
       .clk_i,
@@ -37,6 +41,6 @@ module zl_residual
     residual_o <= value;
     if (tag_i.ends_step) read_q <= read_q + 1'b1;
     if (item_i.tag.ends_step) write_q <= write_q + 1'b1;
-    if (start_i) {read_q, write_q} <= '0;
+    if (start_i) {read_q, write_q} <= {2{address_t'(first_i)}};
   end
 endmodule

@@ -37,6 +37,7 @@ module zl_rotate
   );
 
   zl_residual residuals (
+      .first_i   (walk_i.residual),
       .tag_i     (early_tag_i),
       .residual_o(residual),
       .keeps_i   (has(walk_i.stages, ZL_KEEP_RESIDUAL)),
@@ -56,7 +57,8 @@ module zl_rotate
       {x_q, u_q, y_q, v_q} <= {held_q.value, cos, item_i.value, sin ^ MinusZero};
     end else begin
       x_q <= item_i.value;
-      u_q <= has(walk_i.stages, ZL_TIMES_VECTORS) ? vector_i : walk_i.scale;
+      u_q <= has(walk_i.stages, ZL_TIMES_VECTORS) ? vector_i
+           : has(walk_i.stages, ZL_TIMES_RESIDUAL) ? residual : walk_i.scale;
       y_q <= has(walk_i.stages, ZL_ADD_RESIDUAL) ? residual : MinusZero;
       v_q <= One;
     end

@@ -4,7 +4,8 @@
 //            '-> vectors and operands
 //   the engine's results -> pipeline -+-> vectors -+-> sender -+-> the engine's activations
 //                                     |            |           '-> cache writer -+-> writer -> DDR
-//                                     '-> ranker --+-> storer -------------------'
+//                                     '-> ranker --+-> storer -------------------+
+//   reader -> a state -> the delta rule, with q, k and v of the vectors ---------'
 module zl_rtl_sequencer
   import zl_layout_pkg::*;
   import zl_common_pkg::*;
@@ -53,21 +54,23 @@ module zl_rtl_sequencer
     input  logic        b_valid_i,
     input  logic        b_error_i
 );
-  localparam int Load = 0, Walk = 1, Send = 2, Store = 3;
+  localparam int Load = 0, Walk = 1, Send = 2, Store = 3, Delta = 4;
 
   beat_t [MicroBeats-1:0] micro;
   ZlMicroWalk walk;
   ZlMicroTransfer transfer;
+  ZlMicroDelta delta;
   logic [ZL_MICRO_KINDS-1:0] may_start, starts;
-  logic [Store:Load] busy;
+  logic [Delta:Load] busy;
   logic [2:0] bus_errors, bad_addresses, not_finite;
   logic bad_scale, code_valid, code_ready, walks, written, writes_quiet;
   logic fetch_room, job_room, activation_room, write_room, ranker_room, ranker_idle;
   beat_t code;
-  logic sent, ends_pair, caches_q, moves_q, room_q, unused_starts;
+  logic sent, ends_pair, caches_q, moves_q, room_q, settled_q, unused_starts;
 
   assign walk = micro;
   assign transfer = micro[0];
+  assign delta = micro[1:0];
   assign unused_starts = |starts[ZL_MICRO_MARK:0];
 
   always_comb begin
@@ -76,12 +79,15 @@ module zl_rtl_sequencer
     may_start[ZL_MICRO_JOB] = job_room;
     may_start[ZL_MICRO_RANK] = ranker_idle;
     may_start[ZL_MICRO_STORE] = write_room && (ranker_idle || int'(transfer.memory) != ZL_RANKING);
+    may_start[ZL_MICRO_LOAD] = settled_q || int'(region_t'(transfer.region)) != ZL_REGION_STATES;
+    may_start[ZL_MICRO_DELTA] = settled_q;
   end
 
   always_ff @(posedge clk_i) begin
     if (starts[ZL_MICRO_SEND] || starts[ZL_MICRO_CACHE]) caches_q <= starts[ZL_MICRO_CACHE];
-    moves_q <= walks || sent || word_taken_i;
-    room_q  <= activation_room && ranker_room;
+    moves_q   <= walks || sent || word_taken_i;
+    room_q    <= activation_room && ranker_room;
+    settled_q <= written && writes_quiet;
   end
 
   zl_controller controller (
@@ -100,6 +106,8 @@ module zl_rtl_sequencer
   );
 
   load_t load;
+  logic state_arrives, takes_state;
+  quad_t state;
 
   zl_reader reader (
       .rst_ni       (units_rst_no),
@@ -113,6 +121,12 @@ module zl_rtl_sequencer
       .load_o       (load),
       .bad_address_o(bad_addresses[0]),
       .bus_error_o  (bus_errors[0]),
+
+      .starts_delta_i (starts[ZL_MICRO_DELTA]),
+      .delta_i        (delta),
+      .state_arrives_o(state_arrives),
+      .takes_state_i  (takes_state),
+      .state_o        (state),
       .*
   );
 
@@ -128,16 +142,19 @@ module zl_rtl_sequencer
       .*
   );
 
-  place_t places[Walk:Store];
+  place_t places[Walk:Delta];
   store_t store;
+  quad_store_t recalled;
   quad_t quad;
 
   zl_vectors vectors (
       .clk_i,
-      .load_i (load),
-      .store_i(store),
-      .place_i(busy[Send] ? places[Send] : busy[Store] ? places[Store] : places[Walk]),
-      .quad_o (quad)
+      .load_i    (load),
+      .recalled_i(recalled),
+      .store_i   (store),
+      .place_i   (busy[Delta] ? places[Delta] : busy[Send] ? places[Send]
+                  : busy[Store] ? places[Store] : places[Walk]),
+      .quad_o    (quad)
   );
 
   logic result_valid, result_ready, share_valid, forget_tops, merge, merged;
@@ -225,7 +242,7 @@ module zl_rtl_sequencer
   logic [5:0] rank;
   logic [6:0] count;
   ZlCandidate best;
-  write_t cached, stored, write_q;
+  write_t cached, stored, updated, write_q;
 
   zl_ranker ranker (
       .clk_i,
@@ -272,9 +289,25 @@ module zl_rtl_sequencer
       .write_o    (cached)
   );
 
+  zl_delta_rule delta_rule (
+      .clk_i,
+      .rst_ni         (units_rst_no),
+      .start_i        (starts[ZL_MICRO_DELTA]),
+      .delta_i        (delta),
+      .busy_o         (busy[Delta]),
+      .state_arrives_i(state_arrives),
+      .takes_state_o  (takes_state),
+      .state_i        (state),
+      .place_o        (places[Delta]),
+      .quad_i         (quad),
+      .recalled_o     (recalled),
+      .room_i         (write_room),
+      .write_o        (updated)
+  );
+
   logic writer_empty;
 
-  always_ff @(posedge clk_i) write_q <= cached.has_beat ? cached : stored;
+  always_ff @(posedge clk_i) write_q <= busy[Delta] ? updated : cached.has_beat ? cached : stored;
 
   assign written = writer_empty && !write_q.has_beat;
 

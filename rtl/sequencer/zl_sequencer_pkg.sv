@@ -4,13 +4,23 @@ package zl_sequencer_pkg;
   import zl_common_pkg::*;
   import zl_float_pkg::*;
 
+  function automatic int greater(int a, int b);
+    return a > b ? a : b;
+  endfunction
+
+  function automatic int lesser(int a, int b);
+    return a < b ? a : b;
+  endfunction
+
   localparam int Quad = 4;
   localparam int BlockQuads = ZL_BLOCK / Quad;
   localparam int WidthQuads = ZL_BUILD_WIDTH / Quad;
   localparam int QueryQuads = ZL_BUILD_QUERY_WIDTH / Quad;
   localparam int MlpQuads = ZL_BUILD_HIDDEN / Quad + ZL_SPARE_QUADS;
-  localparam int AttentionQuads = (WidthQuads > QueryQuads ? WidthQuads : QueryQuads) + 3 * QueryQuads;
-  localparam int VectorQuads = MlpQuads > AttentionQuads ? MlpQuads : AttentionQuads;
+  localparam int ConvQuads = lesser(3 * QueryQuads, ZL_MAX_CONV_CHANNELS / Quad) + ZL_SPARE_QUADS;
+  localparam int MixerQuads = greater(WidthQuads, QueryQuads) + greater(3 * QueryQuads, ConvQuads);
+  localparam int VectorQuads = greater(MlpQuads, MixerQuads);
+  localparam int ResidualQuads = WidthQuads + ZL_SPARE_QUADS;
   localparam int Lanes = ZL_QUERY_SPANS;
   localparam int MicroBeats = $bits(ZlMicroWalk) / BeatBits;  // of the longest
 
@@ -25,6 +35,13 @@ package zl_sequencer_pkg;
   localparam int AffineCycles = MultiplyCycles + AddCycles;
   localparam int RotateCycles = 1 + MultiplyCycles + AddCycles;
   localparam int PowerCycles = 1 + MultiplyCycles + Pow2Cycles;  // without ZL_CUBIC
+  localparam int QuotientCycles = 1 + AddCycles + 1 + DivideCycles + 1;  // after a power
+
+  // The delta rule takes a row of a tile in as many cycles as an adder has.
+  localparam int TileQuads = ZL_STATE_TILE / Quad;
+  localparam int ScalarCycles = 2 + VectorCycles;
+  // In which of those cycles it reads each of the row's scalars, so that they come just in time.
+  localparam int DecayPhase = 0, BetaPhase = 1, QueryPhase = 2, OldKeyPhase = 4, KeyPhase = 5;
 
   typedef logic [$clog2(ZL_MAX_PASS)-1:0] position_t;
   typedef logic [$clog2(Quad)-1:0] part_t;  // of a quad
@@ -71,6 +88,20 @@ package zl_sequencer_pkg;
     place_t          place;
     float_t          value;
   } store_t;
+
+  typedef struct packed {
+    logic   valid;
+    place_t place;
+    quad_t  quad;
+  } quad_store_t;
+
+  // What the delta rule does in a slot of eight cycles. With none of these, the slot is a bubble.
+  typedef struct packed {
+    logic turns;      // to the next tile
+    logic recalls;    // a row of this tile
+    logic updates;    // and the same row of the tile before
+    logic ends_tile;
+  } slot_t;
 
   typedef struct packed {
     logic   valid;

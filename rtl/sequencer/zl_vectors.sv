@@ -1,4 +1,5 @@
-// Each position's vectors. A load writes a quad, and the pipeline a value; all read quads.
+// Each position's vectors. A load or the delta rule writes a quad, and the pipeline a value;
+// all read quads.
 module zl_vectors
   import zl_layout_pkg::*;
   import zl_common_pkg::*;
@@ -7,10 +8,11 @@ module zl_vectors
 (
     input logic clk_i,
 
-    input  load_t  load_i,
-    input  store_t store_i,
-    input  place_t place_i,
-    output quad_t  quad_o    // VectorCycles later
+    input  load_t       load_i,
+    input  quad_store_t recalled_i,
+    input  store_t      store_i,
+    input  place_t      place_i,
+    output quad_t       quad_o       // VectorCycles later
 );
   place_t write_q, read_q;
   logic loads, unused_load;
@@ -19,7 +21,8 @@ module zl_vectors
   assign unused_load = |{load_i.memories, load_i.at};
 
   always_ff @(posedge clk_i) begin
-    write_q <= loads ? '{quad_address_t'(load_i.at), load_i.position} : store_i.place;
+    write_q <= loads ? '{quad_address_t'(load_i.at), load_i.position}
+             : recalled_i.valid ? recalled_i.place : store_i.place;
     read_q  <= place_i;
   end
 
@@ -28,8 +31,8 @@ module zl_vectors
     float_t value_q, value;
 
     always_ff @(posedge clk_i) begin
-      writes_q     <= loads || store_i.parts[part];
-      value_q      <= loads ? load_i.quad[part] : store_i.value;
+      writes_q     <= loads || recalled_i.valid || store_i.parts[part];
+      value_q      <= loads ? load_i.quad[part] : recalled_i.valid ? recalled_i.quad[part] : store_i.value;
       quad_o[part] <= value;
     end
 

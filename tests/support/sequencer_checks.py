@@ -56,6 +56,22 @@ def cache(key, exponents):
     return operation(ZL.ZL_MICRO_CACHE, rows=rows, key=key, exponents=exponents, stride=10)
 
 
+def delta(heads=1, key_heads=1, size=32, **fields):
+    """v starts the vectors; then come q, k, the decays and the betas."""
+    keys, values = key_heads * size // 4, heads * size // 4
+    return operation(
+        ZL.ZL_MICRO_DELTA,
+        last_head=heads - 1,
+        last_key_head=key_heads - 1,
+        last_tile=size // ZL.ZL_STATE_TILE - 1,
+        queries=values,
+        to_key=keys,
+        decays=values + 2 * keys,
+        betas=values + 2 * keys + 2,
+        **{"beats": values * size} | fields,
+    )
+
+
 class Bench:
     """Regions that start off a burst's boundary, with a gap between them, in a memory of noise."""
 
@@ -182,8 +198,10 @@ def every_access_ends_at_its_region_s_end(bench):
         lambda more: [fetch(9, stride=1000, offset=REGION_BEATS - 3009 + more), *discard(9)],
         lambda more: [cache(REGION_BEATS - 32 + more, 0)],
         lambda more: [cache(0, REGION_BEATS - 1 + more)],
+        lambda more: [delta(before=REGION_BEATS - 256 + more)],
+        lambda more: [delta(after=REGION_BEATS - 256 + more)],
     ]
-    with bench.opened():
+    with bench.opened() as rtl:
         bench.view(ZL.ZL_REGION_INPUT)[:] = 1
         for access in accesses:
             bench.ends(ZL.ZL_OK, load(16, offset=100), *access(0))
@@ -195,6 +213,8 @@ def every_access_ends_at_its_region_s_end(bench):
         for region in range(ZL.ZL_REGIONS):
             bench.ends(ZL.ZL_OK, load(1, region=region))
             bench.ends(ZL.ZL_OK if region in WRITABLE else ZL.ZL_BAD_ADDRESS, store(1, region))
+        rtl.write(ZL.ZL_REG_REGIONS + 8 * ZL.ZL_REGIONS + 4, far)  # no bounds open one more
+        bench.ends(ZL.ZL_BAD_ADDRESS, load(1, region=ZL.ZL_REGIONS))
         bench.ends(ZL.ZL_OK, load(0), store(0), fetch(0), walk(0, STORE_ALL))
         bench.regions[ZL.ZL_REGION_CODE] = ZL.ZlBounds(bench.rtl.code_room.address, 20)
         assert bench.run(*[mark(1)] * 20).status == ZL.ZL_OK
@@ -243,6 +263,7 @@ def a_bad_program_ends_with_its_status_and_leaves_all_clean(bench):
             bench.ends(ZL.ZL_BAD_OPCODE, *busy, bytes([kind]) + bytes(BEAT - 1))
         bench.ends(ZL.ZL_OK, *busy, fetch(1000))
         bench.ends(ZL.ZL_STALLED, *busy, walk(1, 0, ZL.ZL_FROM_ROWS))
+        bench.ends(ZL.ZL_STALLED, *busy, delta(beats=255))
         assert bench.run(mark(6), bytes(walk(1, 0))[:BEAT]) == (ZL.ZL_STALLED, 6)
         assert bench.run(mark(2), bytes(BEAT), mark(3), store(1, offset=2**31)) == (2, 2)
 
@@ -261,6 +282,7 @@ def a_bus_error_on_any_channel_ends_the_program(bench):
         (ZL.ZL_REGION_CODE, 30, [mark(1)] * 40),
         (ZL.ZL_REGION_INPUT, 70, [load(90)]),
         (ZL.ZL_REGION_TRACE, 70, [store(90)]),
+        (ZL.ZL_REGION_STATES, 170, [delta(after=300)]),
         *(
             (ZL.ZL_REGION_WEIGHTS, 100 * p + 50, [fetch(60, stride=100), *discard(60)])
             for p in range(4)
@@ -287,6 +309,58 @@ def a_walk_that_names_no_stage_changes_no_bit_and_one_that_checks_finds_infinity
         assert bench.run(load(500), walk(500, STORE_ALL, to=600), store(500, at=600)).status == 0
         assert bench.view(ZL.ZL_REGION_TRACE)[:2000].tobytes() == _flushed(source).tobytes()
         bench.ends(ZL.ZL_NOT_FINITE, load(1), walk(1, ZL.ZL_CHECK_FINITE))
+
+
+def _delta_rule(state, q, k, v, decay, beta):
+    """One head, in float32, with each sum in the order of the keys. The state is [key, value]."""
+    state = decay * state
+    error = functools.reduce(np.add, -k[:, None] * state, v)
+    state = state + (beta * k)[:, None] * error
+    return state, functools.reduce(np.add, q[:, None] * state, np.float32(0))
+
+
+@check
+def the_delta_rule_has_numpy_s_bits_and_each_position_reads_what_the_last_wrote(bench):
+    shapes = [(1, 1, 32, 9), (6, 2, 32, 400), (2, 1, 64, 9), (1, 1, 96, 60), (1, 1, 128, 9)]
+    for heads, key_heads, size, latency in shapes:
+        beats, keys, tiles = heads * size * size // 4, key_heads * size, size // ZL.ZL_STATE_TILE
+        quads = (heads * size + 2 * keys) // 4 + 4
+        moved = 3 + beats * (2 * beats < REGION_BEATS - 3)  # in place, if there is no room for two
+        with bench.opened(latency, stalls=latency < 400):
+            inputs = bench.view(ZL.ZL_REGION_INPUT)[: 3 * 4 * quads].reshape(3, -1)
+            states = bench.view(ZL.ZL_REGION_STATES)
+            inputs[:], states[:] = (bench.random.normal(0, 0.3, x.shape) for x in (inputs, states))
+            by_tile = states[4 * 3 :][: 4 * beats].reshape(heads, tiles, size, -1)
+            state, wanted = by_tile.swapaxes(1, 2).reshape(heads, size, size).copy(), []
+            operations = []
+            for p, (before, after) in enumerate([(3, 3), (3, moved), (moved, moved)]):
+                v, q, k, decay, beta = np.split(inputs[p], np.cumsum([heads * size, keys, keys, 8]))
+                v, q, k = (x.reshape(-1, size) for x in (v, q, k))
+                for n in range(heads):
+                    own = (q[n % key_heads], k[n % key_heads], v[n], decay[n], beta[n])
+                    state[n], recalled = _delta_rule(state[n], *own)
+                    wanted.append(recalled)
+                operations.append(
+                    delta(heads, key_heads, size, position=p + 1, before=before, after=after)
+                )
+            loads = [load(quads, offset=p * quads, position=p + 1) for p in range(3)]
+            y = heads * size // 4
+            stores = [store(y, offset=p * y, position=p + 1) for p in range(3)]
+            assert bench.run(*loads, *operations, *stores).status == ZL.ZL_OK
+            assert bench.view(ZL.ZL_REGION_TRACE)[: 12 * y].tobytes() == np.array(wanted).tobytes()
+            by_tile = state.reshape(heads, size, tiles, -1).swapaxes(1, 2)
+            assert states[4 * moved :][: 4 * beats].tobytes() == by_tile.tobytes()
+
+
+@check
+def a_load_of_a_state_waits_for_the_stores_before_it(bench):
+    states = ZL.ZL_REGION_STATES
+    with bench.opened(latency=1):
+        source, target = (bench.view(r, "V16") for r in (ZL.ZL_REGION_INPUT, ZL.ZL_REGION_TRACE))
+        back = [load(1, region=states, offset=3000, at=2000), store(1, at=2000)]
+        stores = [store(1, states, offset=2 * n) for n in range(300)]
+        assert bench.run(load(9), *stores, store(1, states, offset=3000, at=8), *back).status == 0
+        assert target[0] == source[8]
 
 
 @check

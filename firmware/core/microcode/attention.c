@@ -30,7 +30,7 @@ void zl_fetch_attention(ZlEmitter *e, const ZlDescriptor *d, uint32_t head_lanes
         zl_emit_fetch(e, ZL_REGION_CACHE, zl_cache_head(program, d, round / rounds) + skipped,
                       program->cache_stride, streamed_words(program, d));
     }
-    zl_fetch_matrix(e, d, &d->matrix[0]);
+    zl_fetch_output(e, d);
 }
 
 /* Answers the scores of `count` keys, from the position `first` on, with their shares 2^score. */
@@ -43,6 +43,11 @@ static void share(ZlTranslation *t, uint32_t heads, uint32_t first, uint32_t cou
     scores.first_counted = t->d->window != 0 ? end - t->d->window : -ZL_MAX_PASS;
     scores.end_counted = end;
     scores.stages = ZL_SHARE | ZL_ENDS_JOB;
+    if (t->d->soft_cap != 0) { /* cap tanh(s / cap) + cap, whose constant the softmax drops */
+        scores.stages |= ZL_SIGMOID;
+        scores.linear = -2 / t->d->soft_cap;
+        scores.numerator = 2 * t->d->soft_cap * ZL_LOG2_E;
+    }
     zl_run(&t->out, &scores);
 }
 
@@ -86,8 +91,10 @@ static void attend(ZlTranslation *t, uint32_t kv_head, uint32_t first_head, uint
     context.last_head = gains.last_head;
     context.head_quads = (uint8_t)head_quads;
     context.exponent = SUM_EXPONENT;
-    context.stages = ZL_LANE_GAIN | ZL_IS_INPUT;
-    zl_store(e, &context, ZL_INPUT + first_head * head_quads);
+    /* To wait for a gate, it takes the place of its queries. */
+    const bool has_gate = zl_has_output_gate(d);
+    context.stages = ZL_LANE_GAIN | (has_gate ? 0 : ZL_IS_INPUT);
+    zl_store(e, &context, (has_gate ? zl_heads_at(d) : ZL_INPUT) + first_head * head_quads);
 }
 
 void zl_translate_attention(ZlTranslation *t) {
@@ -105,5 +112,9 @@ void zl_translate_attention(ZlTranslation *t) {
             attend(t, kv_head, kv_head * group + done, zl_min(group - done, most), to_power);
         }
     }
-    zl_project(t, &d->matrix[0], 0);
+    if (zl_has_output_gate(d)) {
+        zl_translate_gated_output(t);
+    } else {
+        zl_project(t, &d->matrix[0], 0);
+    }
 }

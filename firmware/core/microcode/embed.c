@@ -49,11 +49,12 @@ void zl_translate_input(ZlTranslation *t) {
     zl_load_each(e, ZL_VECTORS, ZL_INPUT, quads, ZL_REGION_INPUT, 0, stride);
     residual.stages |= ZL_KEEP_RESIDUAL;
     zl_run(e, &residual);
-    if (d->opcode != ZL_OP_ATTENTION) {
+    if (stride == quads) {
         return;
     }
-    zl_load_each(e, ZL_VECTORS, zl_heads_at(d), stride - quads, ZL_REGION_INPUT, quads, stride);
-    if (d->balance != 0) {
+    const uint32_t heads = zl_y_at(d, d->matrix[0].columns);
+    zl_load_each(e, ZL_VECTORS, heads, stride - quads, ZL_REGION_INPUT, quads, stride);
+    if (d->opcode == ZL_OP_ATTENTION && d->balance != 0) {
         const uint32_t q = zl_quads(zl_query_width(d));
         balance(e, zl_heads_at(d), q, d->balance);
         balance(e, zl_heads_at(d) + q, zl_quads(zl_kv_width(d)), d->balance + q);

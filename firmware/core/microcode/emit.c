@@ -87,6 +87,15 @@ void zl_load(ZlEmitter *e, uint32_t memory, uint32_t at, uint32_t quads, uint32_
     EMIT(e, load);
 }
 
+void zl_move_state(ZlEmitter *e, uint32_t kind, uint32_t position, uint32_t at, uint32_t quads,
+                   uint32_t offset) {
+    ZlMicroTransfer move = transfer(kind, ZL_VECTORS, at, quads, ZL_REGION_STATES, offset);
+    move.position = (uint8_t)position;
+    EMIT(e, move);
+}
+
+void zl_emit_delta(ZlEmitter *e, const ZlMicroDelta *delta) { EMIT(e, *delta); }
+
 static ZlMicroSend rows_of(const ZlEmitter *e, uint32_t form, uint32_t from, uint32_t rows,
                            uint32_t row_quads, uint32_t to_value) {
     return (ZlMicroSend){.kind = ZL_MICRO_SEND,
@@ -149,6 +158,15 @@ ZlMicroWalk zl_walk_residual(const ZlEmitter *e, uint32_t quads) {
     ZlMicroWalk walk = zl_walk(e, ZL_FROM_ONES, quads);
     walk.gain = -0.0F;
     walk.stages = ZL_ADD_RESIDUAL;
+    return walk;
+}
+
+ZlMicroWalk zl_times_table(ZlEmitter *e, uint32_t from, uint32_t quads, uint32_t table) {
+    ZlMicroWalk walk = zl_walk(e, ZL_FROM_ONES, quads);
+    zl_load(e, ZL_BIASES, 0, quads, table);
+    walk.gain = -0.0F;
+    walk.from = (uint16_t)from;
+    walk.stages = ZL_ADD_BIASES | ZL_TIMES_VECTORS;
     return walk;
 }
 

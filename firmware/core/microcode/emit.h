@@ -1,4 +1,4 @@
-/* Writes micro-operations, for the functions in kernels.c. A walk is built up stage by stage, and
+/* Writes micro-operations, for the kernels' translations. A walk is built up stage by stage, and
  * is written when it is stored or run. Lengths and on-chip addresses count quads. */
 #ifndef ZL_FIRMWARE_CORE_MICROCODE_EMIT_H
 #define ZL_FIRMWARE_CORE_MICROCODE_EMIT_H
@@ -36,6 +36,11 @@ void zl_store_each(ZlEmitter *e, uint32_t memory, uint32_t at, uint32_t quads, u
 /* From the weights, into ZL_BIASES or ZL_WEIGHTS. */
 void zl_load(ZlEmitter *e, uint32_t memory, uint32_t at, uint32_t quads, uint32_t offset);
 
+/* Of one position, between its vectors and ZL_REGION_STATES. */
+void zl_move_state(ZlEmitter *e, uint32_t kind, uint32_t position, uint32_t at, uint32_t quads,
+                   uint32_t offset);
+void zl_emit_delta(ZlEmitter *e, const ZlMicroDelta *delta);
+
 void zl_send(ZlEmitter *e, uint32_t form, uint32_t from, uint32_t rows, uint32_t row_quads,
              uint32_t to_value);
 /* K's heads are at `from`, and V's follow them. */
@@ -45,6 +50,8 @@ void zl_append_to_cache(ZlEmitter *e, const ZlDescriptor *d, uint32_t from);
 ZlMicroWalk zl_walk(const ZlEmitter *e, uint32_t source, uint32_t steps);
 ZlMicroWalk zl_walk_vectors(const ZlEmitter *e, uint32_t from, uint32_t quads);
 ZlMicroWalk zl_walk_residual(const ZlEmitter *e, uint32_t quads);
+/* The vectors' values times those of a table in the weights, which this loads into ZL_BIASES. */
+ZlMicroWalk zl_times_table(ZlEmitter *e, uint32_t from, uint32_t quads, uint32_t table);
 
 /* Some quads of a walk. Only the last part ends the walk's job. */
 ZlMicroWalk zl_part(const ZlMicroWalk *whole, uint32_t first, uint32_t quads);

@@ -14,6 +14,7 @@ typedef struct {
     const ZlDescriptor *descriptors;
     const void *weights;
     const uint32_t *more_tokens;
+    const ZlStates *states;
     void *code;         /* where the microcode goes; on a beat */
     ZlBounds code_room; /* the same place, as the accelerator sees it */
     uint32_t head_lanes;

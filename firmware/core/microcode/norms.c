@@ -17,13 +17,16 @@ static ZlMicroWalk sums(const ZlEmitter *e, float factor, uint32_t gains) {
     return sum;
 }
 
-static void set_gains(ZlTranslation *t, uint32_t quads, float numerator, uint32_t gains) {
-    const uint32_t values = quads * ZL_BEAT_FLOATS;
-    ZlMicroWalk gain = sums(&t->out, 1.0F / (float)values, gains);
+static void divide_by_root(ZlTranslation *t, float numerator, float factor, uint32_t gains) {
+    ZlMicroWalk gain = sums(&t->out, factor, gains);
     gain.bias = t->d->epsilon;
     gain.numerator = numerator;
     gain.stages |= ZL_ROOT | ZL_DIVIDE;
     zl_run(&t->out, &gain);
+}
+
+static void set_gains(ZlTranslation *t, uint32_t quads, float numerator, uint32_t gains) {
+    divide_by_root(t, numerator, 1.0F / (float)(quads * ZL_BEAT_FLOATS), gains);
 }
 
 static ZlMicroWalk times_gains(ZlMicroWalk x, uint32_t gains) {
@@ -42,6 +45,15 @@ ZlMicroWalk zl_rms_norm(ZlTranslation *t, ZlMicroWalk x, uint32_t weights, uint3
     sum_and_weigh(&t->out, &x, weights, to);
     set_gains(t, x.steps, 1, OTHER_GAINS);
     return times_gains(x, OTHER_GAINS);
+}
+
+void zl_l2_norm(ZlTranslation *t, uint32_t at, uint32_t quads, float numerator) {
+    ZlMicroWalk x = zl_walk_vectors(&t->out, at, quads);
+    x.stages = ZL_NEW_SUMS | ZL_SUM_SQUARES;
+    zl_run(&t->out, &x);
+    divide_by_root(t, numerator, 1, OTHER_GAINS);
+    x = times_gains(zl_walk_vectors(&t->out, at, quads), OTHER_GAINS);
+    zl_store(&t->out, &x, at);
 }
 
 /* `x` gives the residual, and keeps it if it is new. */
@@ -75,6 +87,7 @@ void zl_send_norm(ZlTranslation *t, float output_scale) {
     ZlEmitter *e = &t->out;
     const ZlDescriptor *d = t->d;
     const uint32_t quads = zl_quads(d->width);
+    const bool is_traced = e->program->trace != 0 && !zl_has_output_gate(d);
     if (!t->norm_has_begun) {
         begin_norm(e, d, zl_walk_residual(e, quads));
     }
@@ -88,12 +101,14 @@ void zl_send_norm(ZlTranslation *t, float output_scale) {
         norm.stages |= ZL_ADD_BIASES | ZL_IS_INPUT;
         zl_store(e, &norm, ZL_INPUT);
         zl_send(e, ZL_FORM_BLOCKS, ZL_INPUT, d->width / ZL_BLOCK, zl_quads(ZL_BLOCK), 0);
-        zl_trace_vectors(e, ZL_INPUT, quads, 0);
+        if (is_traced) {
+            zl_trace_vectors(e, ZL_INPUT, quads, 0);
+        }
         t->normed_rows.gain = output_scale;
         return;
     }
     zl_send(e, ZL_FORM_BLOCKS, ZL_INPUT, d->width / ZL_BLOCK, zl_quads(ZL_BLOCK), 0);
-    if (e->program->trace != 0) {
+    if (is_traced) {
         set_gains(t, quads, 1, ROW_GAINS);
         zl_trace(e, &norm, ZL_INPUT, 0);
     }

@@ -9,7 +9,7 @@
 #define LOOKAHEAD 2
 #define OUTCOME_BEATS ((uint32_t)sizeof(ZlOutcome) / ZL_BEAT_BYTES)
 
-_Static_assert((LOOKAHEAD + 1) * (ZL_MAX_HEADS + 1) <= ZL_FETCH_FIFO_DEPTH / 2,
+_Static_assert((LOOKAHEAD + 1) * (ZL_MAX_HEADS + 2) <= ZL_FETCH_FIFO_DEPTH / 2,
                "a full queue of fetches would hold up the jobs that empty it");
 
 static void check(const ZlMicroSource *source, ZlMicrocode *made) {
@@ -17,7 +17,11 @@ static void check(const ZlMicroSource *source, ZlMicrocode *made) {
     made->status = zl_check_program(source->program);
     for (uint32_t i = 0; made->status == ZL_OK && i < source->program->descriptor_count; i++) {
         made->progress = i;
-        made->status = zl_check_descriptor(source->program, &source->descriptors[i], &state);
+        const ZlDescriptor *d = &source->descriptors[i];
+        made->status = zl_check_descriptor(source->program, d, &state);
+        if (made->status == ZL_OK && zl_has_state(d)) {
+            made->status = zl_check_states(source->program, d, source->states);
+        }
     }
 }
 
@@ -26,6 +30,12 @@ static void fetch(ZlTranslation *t, const ZlDescriptor *d) {
         zl_fetch_qkv(&t->out, d);
     } else if (d->opcode == ZL_OP_ATTENTION) {
         zl_fetch_attention(&t->out, d, t->source->head_lanes);
+    } else if (d->opcode == ZL_OP_SHORT_CONV) {
+        zl_fetch_short_conv(&t->out, d);
+    } else if (d->opcode == ZL_OP_DELTA_NET) {
+        zl_fetch_delta_net(&t->out, d);
+    } else if (d->opcode == ZL_OP_GATED_OUTPUT) {
+        zl_fetch_output(&t->out, d);
     } else if (d->opcode == ZL_OP_MLP) {
         zl_fetch_mlp(&t->out, d);
     } else if (d->opcode == ZL_OP_LM_HEAD) {
@@ -35,9 +45,14 @@ static void fetch(ZlTranslation *t, const ZlDescriptor *d) {
 
 static void translate(ZlTranslation *t, uint32_t index) {
     static void (*const kernels[])(ZlTranslation *) = {
-        [ZL_OP_EMBED] = zl_translate_embed,         [ZL_OP_QKV_ROPE] = zl_translate_qkv_rope,
-        [ZL_OP_ATTENTION] = zl_translate_attention, [ZL_OP_MLP] = zl_translate_mlp,
+        [ZL_OP_EMBED] = zl_translate_embed,
+        [ZL_OP_QKV_ROPE] = zl_translate_qkv_rope,
+        [ZL_OP_ATTENTION] = zl_translate_attention,
+        [ZL_OP_MLP] = zl_translate_mlp,
         [ZL_OP_LM_HEAD] = zl_translate_lm_head,
+        [ZL_OP_SHORT_CONV] = zl_translate_short_conv,
+        [ZL_OP_DELTA_NET] = zl_translate_delta_net,
+        [ZL_OP_GATED_OUTPUT] = zl_translate_gated_output,
     };
     const ZlProgram *program = t->source->program;
     t->d = &t->source->descriptors[index];
@@ -62,6 +77,9 @@ static void bound(const ZlMicroSource *source, ZlBounds regions[ZL_REGIONS]) {
         const ZlDescriptor *d = &source->descriptors[i];
         const uint32_t beats = d->opcode == ZL_OP_LM_HEAD ? zl_logits_beats(d->matrix[0].rows) : 0;
         logits = beats > logits ? beats : logits;
+        if (zl_has_state(d)) {
+            regions[ZL_REGION_STATES] = (ZlBounds){source->states->address, source->states->beats};
+        }
     }
     regions[ZL_REGION_CODE] = source->code_room;
     regions[ZL_REGION_WEIGHTS] = (ZlBounds){program->weights, program->weights_beats};

@@ -29,6 +29,7 @@ static ZlFabricRun translate_and_run(const ZlFabric *fabric, const ZlProgram *pr
         .descriptors = at_beat(program->descriptors),
         .weights = at_beat(program->weights),
         .more_tokens = at_beat(program->more_tokens),
+        .states = (const ZlStates *)(program + 1),
         .code = code,
         .code_room = {(uint32_t)(room.address / ZL_BEAT_BYTES),
                       (uint32_t)(room.bytes / ZL_BEAT_BYTES)},

@@ -17,6 +17,7 @@ _STRUCTURES: dict[int, Any] = {
     ZL.ZL_MICRO_CACHE: ZL.ZlMicroCache,
     ZL.ZL_MICRO_RANK: ZL.ZlMicroRank,
     ZL.ZL_MICRO_WALK: ZL.ZlMicroWalk,
+    ZL.ZL_MICRO_DELTA: ZL.ZlMicroDelta,
 }
 _NEUTRAL = {"gain": 1.0, "bias": -0.0, "scale": 1.0, "numerator": 1.0, "linear": 1.0}
 

@@ -29,6 +29,7 @@ Bytes = NDArray[np.uint8]
 class _Source(ctypes.Structure):
     _fields_ = (
         *((name, ctypes.c_void_p) for name in ("program", "descriptors", "weights", "more_tokens")),
+        ("states", ctypes.c_void_p),
         ("code", ctypes.c_void_p),
         ("code_room", ZL.ZlBounds),
         ("head_lanes", ctypes.c_uint32),
@@ -153,7 +154,8 @@ class Rtl:
             self.start(0, [])
             return self.finish(most_cycles)
         program, made = ZL.ZlProgram.from_address(self._pointer(address)), _Microcode()
-        parts = (address, program.descriptors, program.weights, program.more_tokens)
+        states = address + ctypes.sizeof(program) // BEAT
+        parts = (address, program.descriptors, program.weights, program.more_tokens, states)
         lanes = self.read(ZL.ZL_REG_HEAD_LANES)
         source = _Source(*map(self._pointer, parts), self.code.ctypes.data, self.code_room, lanes)
         self._translator.zl_translate(ctypes.byref(source), ctypes.byref(made))

@@ -18,7 +18,7 @@ _FOLDERS = {
     ENGINE: ("common", "engine"),
     ACCELERATOR: ("common", "floats", "engine", "sequencer", "."),
 }
-_KEYWORDS = {"type"}
+_KEYWORDS = {"type", "before"}
 _COPY_KIND = FileKind("a copy of a source", lambda _: True)  # only ever in a build's own folder
 
 
@@ -46,7 +46,7 @@ def _declaration(name: str, value: Any) -> list[str]:
 
 def _shared() -> list[str]:
     program = layout.load("program").names
-    descriptors = ("ZlMatrix", "ZlDescriptor", "ZlProgram", "ZlOutcome")  # only firmware reads them
+    descriptors = ("ZlMatrix", "ZlDescriptor", "ZlProgram", "ZlStates", "ZlOutcome")  # firmware's
     names = program | layout.load("microcode").names
     return [
         line

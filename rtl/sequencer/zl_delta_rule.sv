@@ -58,7 +58,7 @@ module zl_delta_rule
 
   // Each scalar stands for the eight cycles of its row. A turn takes v through both multipliers
   // unchanged, and a bubble gives 0 x -0.
-  slot_t slot;
+  logic turns, recalls;
   quad_t state_q;
   float_t decay_q, minus_key_q, beta_q, old_key_q, query_q, beta_key, query;
 
@@ -66,14 +66,14 @@ module zl_delta_rule
     return phase == 3'(scalar_phase + ScalarCycles);
   endfunction
 
-  assign slot = slots[ScalarCycles];
+  assign {turns, recalls} = {slots[ScalarCycles].turns, slots[ScalarCycles].recalls};
   assign takes_state_o = slots[ScalarCycles-2].recalls;
 
   always_ff @(posedge clk_i) begin
-    state_q <= slot.recalls ? state_i : slot.turns ? quad_i : '0;
-    if (brings(DecayPhase)) decay_q <= slot.recalls ? scalar : One;
-    if (brings(KeyPhase)) minus_key_q <= slot.recalls ? scalar ^ MinusZero : slot.turns ? One : MinusZero;
-    if (brings(BetaPhase) && slot.updates) beta_q <= scalar;
+    state_q <= recalls ? state_i : turns ? quad_i : '0;
+    if (brings(DecayPhase)) decay_q <= recalls ? scalar : One;
+    if (brings(KeyPhase)) minus_key_q <= recalls ? scalar ^ MinusZero : turns ? One : MinusZero;
+    if (brings(BetaPhase) && slots[ScalarCycles].updates) beta_q <= scalar;
     if (brings(OldKeyPhase)) old_key_q <= scalar;
     if (brings(QueryPhase)) query_q <= scalar;
   end

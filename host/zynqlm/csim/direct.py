@@ -6,11 +6,9 @@ brings its own bus, and twins.py holds it to the HLS kernels.
 
 import contextlib
 import ctypes
-import os
-import pickle
+import multiprocessing
 import signal
 import time
-import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -58,23 +56,19 @@ def run(tasks: Sequence[Task], report: Callable[[Result], None] = lambda _: None
 
 def isolated(task: Task, work: Callable[[], Result]) -> Result:
     """What `work` returns in a forked process, or the task's failure if that process dies."""
-    reading, writing = os.pipe()
-    if (child := os.fork()) == 0:
-        try:
-            with os.fdopen(writing, "wb") as pipe:
-                pickle.dump(work(), pipe)
-            os._exit(0)
-        except Exception:
-            traceback.print_exc()
-        finally:
-            os._exit(1)
-    os.close(writing)
-    with os.fdopen(reading, "rb") as pipe:
-        answer = pipe.read()
-    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    if status == 0:
-        result: Result = pickle.loads(answer)
-        return result
+    forking = multiprocessing.get_context("fork")
+    reading, writing = forking.Pipe(duplex=False)
+    child = forking.Process(target=lambda: writing.send(work()))
+    with writing:
+        child.start()
+    try:
+        with reading, contextlib.suppress(EOFError):
+            result: Result = reading.recv()
+            return result
+    finally:
+        child.kill()
+        child.join()
+    status = child.exitcode or 0
     how = (
         f"it crashed ({signal.strsignal(-status)})" if status < 0 else "the bench could not run it"
     )

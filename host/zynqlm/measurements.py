@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any
 
 from numpy.typing import NDArray
 
@@ -15,7 +15,7 @@ from zynqlm.cycles.bench import simulators
 from zynqlm.cycles.resources import table
 from zynqlm.reference.golden import Reference
 from zynqlm.reports import Report
-from zynqlm_tools.boards import load_board
+from zynqlm_tools.boards import Sequencer, load_board
 from zynqlm_tools.bundle import Bundle
 from zynqlm_tools.errors import RequestError
 from zynqlm_tools.gguf_file import GgufFile
@@ -84,7 +84,7 @@ def bench(
     position: int | None = None,
     prompt_tokens: int | None = None,
     pass_tokens: int = 1,
-    sequencer: Literal["rtl", "hls"] = "rtl",
+    sequencer: Sequencer = "rtl",
 ) -> Report:
     """A token's cycles in simulation, and the speed that they project for a board."""
     _require_at_least(0, position=position)
@@ -103,7 +103,7 @@ def resources(
     clock: int | None = None,
     banks: int | None = None,
     quick: bool = False,
-    sequencer: Literal["rtl", "hls"] = "rtl",
+    sequencer: Sequencer = "rtl",
 ) -> Report:
     """The accelerator's estimated area, and whether it `fits`. `quick` doesn't wait for Yosys."""
     _require_a_sequencer(sequencer)

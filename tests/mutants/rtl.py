@@ -17,7 +17,7 @@ from zynqlm import builds
 from zynqlm.builds.toolchain import cache, verilator
 from zynqlm.cases.case import Case
 from zynqlm.csim import direct, generated
-from zynqlm.csim.simulators import ROOT
+from zynqlm.csim.simulators import ROOT, plain_library
 from zynqlm.csim.tasks import Machine, Result, Task
 from zynqlm_tools.boards import load_board
 from zynqlm_tools.errors import ZynqlmError
@@ -92,7 +92,7 @@ def _trials(texts: dict[str, str]) -> Iterator[_Trial]:
     number = [cache.tree({"number.cpp": _NUMBER}) / "number.cpp"]
     simulator = builds.rtl_library(BOARD, texts, ["-Wno-fatal"], number)
     libraries = simulator, builds.translator_library(BOARD)
-    kernels = builds.link("plain.so", builds.kernel_objects(BOARD), ["-shared", "-lm"])
+    kernels = plain_library(BOARD)
     for task in generated.tasks(BOARD):
         task = dataclasses.replace(task, machine=Machine.RTL, library=kernels, rtl=libraries)
         yield _Trial(task.name, functools.partial(_case_passes, task, task.make()))

@@ -7,11 +7,15 @@ import os
 import re
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from zynqlm_tools import decoding, layout
 from zynqlm_tools.errors import ZynqlmError
 from zynqlm_tools.sources import source_root
+
+# A build has each of its two halves in SystemVerilog, or from the HLS sources.
+Sequencer = Literal["rtl", "hls"]
+Engine = Literal["rtl", "hls"]
 
 DEFAULT_BOARD = "kv260"
 LEAST_FABRIC_MHZ = 25

@@ -4,12 +4,12 @@ import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 from zynqlm.builds.toolchain import cache
-from zynqlm_tools.boards import BoardSpec, load_board
+from zynqlm_tools.boards import BoardSpec, Engine, Sequencer, load_board
 
 # Each option's key in a board's description, and its help.
 _SETTINGS = {
@@ -80,3 +80,27 @@ def build_options(function: Callable[..., None]) -> Callable[..., None]:
         decorated = click.option(flag, key, type=int, metavar=metavar, help=text)(decorated)
     about = "A board's name, or the path of its .toml file."
     return click.option("--board", metavar="NAME", help=about)(decorated)
+
+
+def sequencer_option(
+    text: str = "Which of the two sequencers the build has.  [default: rtl]",
+    default: Sequencer | None = None,
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Without a `default`, the command gets None, and may let another option decide."""
+    choice = click.Choice(get_args(Sequencer))
+    return click.option("--sequencer", type=choice, default=default, help=text)
+
+
+engine_option = click.option(
+    "--engine",
+    type=click.Choice(get_args(Engine)),
+    default="rtl",
+    show_default=True,
+    help="Which of the two weight engines the build has. hls implies --sequencer hls.",
+)
+
+
+def chosen_sequencer(sequencer: Sequencer | None, engine: Engine) -> Sequencer:
+    if (sequencer, engine) == ("rtl", "hls"):
+        raise click.UsageError("The RTL sequencer has the RTL engine. Leave out one of the two.")
+    return sequencer or engine

@@ -11,6 +11,7 @@ from zynqlm.builds.toolchain import cache
 from zynqlm.csim import amd_headers, cocotb_sim, verilog
 from zynqlm.cycles.resources import marking
 from zynqlm_tools import layout
+from zynqlm_tools.boards import BoardSpec
 from zynqlm_tools.errors import ZynqlmError
 from zynqlm_tools.sources import source_root
 
@@ -100,9 +101,9 @@ def cpu_library(root: Path = ROOT, level: str = "-O2") -> Path:
     )
 
 
-def plain_library(board: str | None = None) -> Path:
+def plain_library(board: BoardSpec | str | None = None, root: Path | None = None) -> Path:
     """Both tops as the virtual boards compile them: plain C simulation."""
-    return builds.link("plain.so", builds.kernel_objects(board), ["-shared", "-lm"])
+    return builds.link("plain.so", builds.kernel_objects(board, root), ["-shared", "-lm"])
 
 
 def _library(sources: Sequence[Path], flags: Sequence[str], root: Path) -> Path:

@@ -3,20 +3,18 @@
 import os
 import re
 from pathlib import Path
-from typing import Literal
 
 from zynqlm.client import notices
 from zynqlm.cycles.resources import block_design
 from zynqlm.deploy import checksums
 from zynqlm_tools import layout
-from zynqlm_tools.boards import LEAST_FABRIC_MHZ, BoardSpec
+from zynqlm_tools.boards import LEAST_FABRIC_MHZ, BoardSpec, Engine, Sequencer
 from zynqlm_tools.loaders import BOARD_FILE, bitstream, fabric_setup
 from zynqlm_tools.ownership import FolderKind, first_bytes, free_name
 from zynqlm_tools.plan import ddr_banks
 from zynqlm_tools.rtl import sources as rtl_sources
 from zynqlm_tools.sources import source_root
 
-Kind = Literal["rtl", "hls"]
 Value = str | int | float | list["Value"]
 
 PRODUCTS = (bitstream.FILE, "zynqlm.xsa", "psu_init.tcl")
@@ -45,7 +43,7 @@ def check(folder: Path) -> None:
     _KIND.check(folder, _NAMES)
 
 
-def write(folder: Path, board: BoardSpec, engine: Kind, ips: Path | None) -> None:
+def write(folder: Path, board: BoardSpec, engine: Engine, ips: Path | None) -> None:
     """`ips` has what Vitis made, for the HLS sequencer; without it the design is all RTL."""
     check(folder)
     top = rtl_sources.ENGINE if ips else rtl_sources.ACCELERATOR
@@ -76,7 +74,7 @@ def _clear(folder: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def _settings(board: BoardSpec, sequencer: Kind, engine: Kind, rtl_names: list[str]) -> str:
+def _settings(board: BoardSpec, sequencer: Sequencer, engine: Engine, rtl_names: list[str]) -> str:
     fabric, ports = layout.load("fabric"), layout.load("engine")
     banks: list[Value] = []
     for name, bank in zip(("LOW", "HIGH"), ddr_banks(board), strict=False):

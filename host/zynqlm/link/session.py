@@ -26,7 +26,6 @@ class Statistics:
     """What has crossed the line in one session."""
 
     bytes_read: int = 0
-    bytes_written: int = 0
     damaged_frames: int = 0
     replays_asked: int = 0
     replays_made: int = 0
@@ -102,9 +101,7 @@ class Session:
             bodies.append(self._status(poll))
         if bodies:
             self._written_at = now
-        data = b"".join(frames.encode(body, self._number) for body in bodies)
-        self.statistics.bytes_written += len(data)
-        return data
+        return b"".join(frames.encode(body, self._number) for body in bodies)
 
     def next_timer(self) -> float:
         """When `output` must be called, if nothing arrives before."""

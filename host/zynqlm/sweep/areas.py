@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 from zynqlm.cycles import resources
-from zynqlm.cycles.resources.budget import Sequencer
-from zynqlm_tools.boards import BoardSpec
+from zynqlm_tools.boards import BoardSpec, Sequencer
 
 KINDS = ("lut", "ff", "dsp", "bram36", "uram")
 

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from zynqlm.cycles.bench import simulators
-from zynqlm.cycles.bench.profiles import Sequencer, Simulator
+from zynqlm.cycles.bench.profiles import Simulator
 from zynqlm.cycles.bench.report import Case
 from zynqlm.sweep import areas, speeds
 from zynqlm.sweep.variants import Variant
 from zynqlm_tools import description, plan
-from zynqlm_tools.boards import BoardSpec, load_board
+from zynqlm_tools.boards import BoardSpec, Sequencer, load_board
 from zynqlm_tools.errors import ZynqlmError
 from zynqlm_tools.export.limits import beyond_the_limits
 from zynqlm_tools.progress import progress

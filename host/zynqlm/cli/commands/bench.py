@@ -3,12 +3,16 @@
 import json
 import sys
 from pathlib import Path
-from typing import Literal
 
 import click
 
-from zynqlm.cli.build_options import Build, build_options
+from zynqlm.cli.build_options import (
+    Build,
+    build_options,
+    sequencer_option,
+)
 from zynqlm.cli.cache_options import position_option
+from zynqlm_tools.boards import Sequencer
 
 
 def _svg(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
@@ -22,11 +26,7 @@ def _svg(_context: click.Context, _option: click.Parameter, path: Path | None) -
 @click.command()
 @click.argument("folder", metavar="BUNDLE", type=click.Path(path_type=Path))
 @build_options
-@click.option(
-    "--sequencer",
-    type=click.Choice(["rtl", "hls"]),
-    help="The build's sequencer.  [default: rtl, or hls with --schedule]",
-)
+@sequencer_option("The build's sequencer.  [default: rtl, or hls with --schedule]")
 @position_option
 @click.option(
     "--prompt-tokens",
@@ -82,7 +82,7 @@ def _svg(_context: click.Context, _option: click.Parameter, path: Path | None) -
 def command(
     folder: Path,
     build: Build,
-    sequencer: Literal["rtl", "hls"] | None,
+    sequencer: Sequencer | None,
     position: int | None,
     prompt_tokens: int | None,
     pass_tokens: int,

@@ -5,16 +5,20 @@ import json
 import shlex
 from collections.abc import Callable
 from pathlib import Path
-from typing import Literal
 
 import click
 
-from zynqlm.cli.build_options import Build, build_options
-from zynqlm_tools.boards import BoardSpec
+from zynqlm.cli.build_options import (
+    Build,
+    build_options,
+    chosen_sequencer,
+    engine_option,
+    sequencer_option,
+)
+from zynqlm_tools.boards import BoardSpec, Engine, Sequencer
 from zynqlm_tools.errors import ZynqlmError
 from zynqlm_tools.signals import as_exits
 
-_DEFAULT_SEQUENCER: Literal["rtl", "hls"] = "rtl"
 _IN_THE_LAB = (
     "Copy the folder to the computer with Vivado, on Windows to a short path, and in it run:\n"
     "  vivado -mode batch -source build.tcl\n"
@@ -24,18 +28,8 @@ _IN_THE_LAB = (
 
 @click.command()
 @build_options
-@click.option(
-    "--sequencer",
-    type=click.Choice(["rtl", "hls"]),
-    help=f"rtl needs only Vivado, and hls Vitis HLS too.  [default: {_DEFAULT_SEQUENCER}]",
-)
-@click.option(
-    "--engine",
-    type=click.Choice(["rtl", "hls"]),
-    default="rtl",
-    show_default=True,
-    help="Which of the two weight engines the build has. hls implies --sequencer hls.",
-)
+@sequencer_option("rtl needs only Vivado, and hls Vitis HLS too.  [default: rtl]")
+@engine_option
 @click.option(
     "--sources-only",
     is_flag=True,
@@ -50,8 +44,8 @@ _IN_THE_LAB = (
 @click.option("--json", "as_json", is_flag=True, help="Report as JSON.")
 def command(
     build: Build,
-    sequencer: Literal["rtl", "hls"] | None,
-    engine: Literal["rtl", "hls"],
+    sequencer: Sequencer | None,
+    engine: Engine,
     sources_only: bool,
     output: Path | None,
     as_json: bool,
@@ -67,13 +61,12 @@ def command(
     """
     from zynqlm.deploy import bitstream, vivado_folder
 
-    if (sequencer, engine) == ("rtl", "hls"):
-        raise click.UsageError("The RTL sequencer has the RTL engine. Leave out one of the two.")
     is_chosen = sequencer is not None
-    sequencer = sequencer or ("hls" if engine == "hls" else _DEFAULT_SEQUENCER)
+    sequencer = chosen_sequencer(sequencer, engine)
     board, say = build.resolve(), functools.partial(click.echo, err=True)
-    is_usual = engine == "hls" or sequencer == _DEFAULT_SEQUENCER
-    name = f"{board.name}-{engine}" + ("" if is_usual else f"-with-{sequencer}-sequencer")
+    name = f"{board.name}-{engine}" + (
+        "" if sequencer == engine else f"-with-{sequencer}-sequencer"
+    )
     folder = output or Path("build", "bitstream", name)
     vivado_folder.check(folder)
     if not sources_only:

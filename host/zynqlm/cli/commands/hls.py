@@ -4,11 +4,12 @@ import json
 import shlex
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import click
 
 from zynqlm.cli.build_options import Build, build_options
+from zynqlm_tools.boards import Engine
 from zynqlm_tools.signals import as_exits
 
 
@@ -42,7 +43,7 @@ def command(
     kernel: str | None,
     layer: int | None,
     build: Build,
-    engine: Literal["rtl", "hls"],
+    engine: Engine,
     csim: bool,
     cosim: bool,
     output: Path | None,

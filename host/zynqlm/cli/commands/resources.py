@@ -1,27 +1,23 @@
 """`zynqlm resources`: what the accelerator takes of a board's part."""
 
 import json
-from typing import Literal
 
 import click
 
-from zynqlm.cli.build_options import Build, build_options
+from zynqlm.cli.build_options import (
+    Build,
+    build_options,
+    chosen_sequencer,
+    engine_option,
+    sequencer_option,
+)
+from zynqlm_tools.boards import Engine, Sequencer
 
 
 @click.command()
 @build_options
-@click.option(
-    "--sequencer",
-    type=click.Choice(["rtl", "hls"]),
-    help="Which of the two sequencers the build has.  [default: rtl]",
-)
-@click.option(
-    "--engine",
-    type=click.Choice(["rtl", "hls"]),
-    default="rtl",
-    show_default=True,
-    help="Which of the two weight engines the build has. hls implies --sequencer hls.",
-)
+@sequencer_option()
+@engine_option
 @click.option(
     "--quick",
     is_flag=True,
@@ -31,8 +27,8 @@ from zynqlm.cli.build_options import Build, build_options
 @click.option("--json", "as_json", is_flag=True, help="Report as JSON, with every detail.")
 def command(
     build: Build,
-    sequencer: Literal["rtl", "hls"] | None,
-    engine: Literal["rtl", "hls"],
+    sequencer: Sequencer | None,
+    engine: Engine,
     quick: bool,
     detail: bool,
     as_json: bool,
@@ -51,9 +47,7 @@ def command(
     from zynqlm.cycles import resources
     from zynqlm.cycles.resources import table
 
-    if (sequencer, engine) == ("rtl", "hls"):
-        raise click.UsageError("The RTL sequencer has the RTL engine. Leave out one of the two.")
-    board, sequencer = build.resolve(), sequencer or engine
+    sequencer, board = chosen_sequencer(sequencer, engine), build.resolve()
     budget = resources.add_up(board, sequencer, engine, run_yosys=False)
     if budget.awaits_yosys and not quick:
         notices.note("Mapping this build with Yosys, once; that takes a few minutes.")

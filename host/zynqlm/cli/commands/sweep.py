@@ -7,12 +7,13 @@ import math
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from zynqlm.cli.build_options import Build
+from zynqlm.cli.build_options import Build, sequencer_option
 from zynqlm.cli.cache_options import context_option, position_option
+from zynqlm_tools.boards import Sequencer
 
 if TYPE_CHECKING:
     from zynqlm.sweep.points import Choice
@@ -52,13 +53,7 @@ def _list_of(
     "board,model",
     "The board's largest shapes, or just this model's.  [default: board]",
 )
-@click.option(
-    "--sequencer",
-    type=click.Choice(["rtl", "hls"]),
-    default="rtl",
-    show_default=True,
-    help="Which of the two sequencers every build has.",
-)
+@sequencer_option("Which of the two sequencers every build has.  [default: rtl]", default="rtl")
 @_list_of(
     "--types",
     click.STRING,
@@ -95,7 +90,7 @@ def _list_of(
 @click.option("--json", "as_json", is_flag=True, help="Report as JSON.")
 def command(
     models: tuple[Path, ...],
-    sequencer: Literal["rtl", "hls"],
+    sequencer: Sequencer,
     types: list[str],
     text: Path | None,
     against: Path | None,
@@ -174,7 +169,7 @@ def command(
 
 def _choices(
     model: Path,
-    sequencer: Literal["rtl", "hls"],
+    sequencer: Sequencer,
     boards: Sequence[str],
     clocks: Sequence[int],
     banks: Sequence[int],

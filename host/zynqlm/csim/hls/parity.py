@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from zynqlm import builds
-from zynqlm.csim import direct, generated, judging, twins
+from zynqlm.csim import direct, generated, judging, simulators, twins
 from zynqlm.csim.judging import BenchError
 from zynqlm.csim.tasks import Result, Task
 from zynqlm_tools.boards import BoardSpec
@@ -24,7 +24,7 @@ def difference(
         return None
     say("The HLS kernels have been edited. Running their cases beside the RTL...")
     try:
-        library = builds.link("plain.so", builds.kernel_objects(board, root), ["-shared", "-lm"])
+        library = simulators.plain_library(board, root)
         rtl = twins.libraries(board)
     except ZynqlmError as error:
         return f"they could not be compared: {error}"

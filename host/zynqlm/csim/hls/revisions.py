@@ -11,7 +11,7 @@ from zynqlm.builds.toolchain import cache, programs
 from zynqlm.cases.programs import ZL
 from zynqlm.cases.real import RealCases
 from zynqlm.csim import direct
-from zynqlm.csim.simulators import ROOT
+from zynqlm.csim.simulators import ROOT, plain_library
 from zynqlm.cycles.bench import runs, simulators
 from zynqlm.cycles.bench.profiles import Memory
 from zynqlm.cycles.resources.costs import RESOURCES
@@ -114,9 +114,8 @@ def _texts_at(revision: str) -> dict[str, str]:
 
 
 def _mean_kl(root: Path, board: BoardSpec, cases: RealCases) -> float:
-    library = builds.link("plain.so", builds.kernel_objects(board, root), ["-shared", "-lm"])
     case = cases.tokens(0, cases.default_position)
-    engine = direct.PlainC(library, case.memory)
+    engine = direct.PlainC(plain_library(board, root), case.memory)
     for start in case.starts:
         if (status := engine.run(start)[ZL.ZL_REG_STATUS]) != ZL.ZL_OK:
             raise ZynqlmError(

@@ -10,11 +10,10 @@ from pathlib import Path
 from zynqlm import builds
 from zynqlm.csim.hls import replay, reports
 from zynqlm.csim.simulators import ROOT
-from zynqlm.cycles.resources import budget
 from zynqlm.cycles.resources.design import IPS, Design
 from zynqlm.cycles.resources.hls_area import HlsEstimate
 from zynqlm.cycles.schedule import Schedule
-from zynqlm_tools.boards import BoardSpec
+from zynqlm_tools.boards import BoardSpec, Engine
 from zynqlm_tools.errors import ZynqlmError
 
 SCRIPT = ROOT / "hls" / "vitis" / "build_ip.tcl"
@@ -93,7 +92,7 @@ def _command() -> list[str]:
 def build_ips(
     board: BoardSpec,
     named: str | None,
-    engine: budget.Engine,
+    engine: Engine,
     output: Path,
     say: Say,
     extra_steps: Sequence[str] = (),
@@ -107,7 +106,7 @@ def build_ips(
 
 def build_all(
     board: BoardSpec,
-    engine: budget.Engine,
+    engine: Engine,
     recordings: Mapping[str, Path],
     folder: Path,
     say: Say,

@@ -4,11 +4,10 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
+from zynqlm_tools.boards import Sequencer
 from zynqlm_tools.export.packing import BEAT, PORTS
-
-Sequencer = Literal["rtl", "hls"]
 
 WORD_BYTES = PORTS * BEAT
 _PAGE_BEATS = 4096 // BEAT

@@ -13,11 +13,12 @@ from zynqlm.client import results
 from zynqlm.client.board import Board
 from zynqlm.client.results import Options
 from zynqlm.cycles.bench import report
-from zynqlm.cycles.bench.profiles import Sequencer, Simulator
+from zynqlm.cycles.bench.profiles import Simulator
 from zynqlm.cycles.bench.report import MAX_PASS, Case
 from zynqlm.cycles.bench.runs import Pass
 from zynqlm.virtual import VirtualBoard
 from zynqlm_tools import decoding
+from zynqlm_tools.boards import Sequencer
 from zynqlm_tools.errors import ZynqlmError
 from zynqlm_tools.weights_image import useful_bytes
 

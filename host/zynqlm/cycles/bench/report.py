@@ -13,14 +13,13 @@ from zynqlm.cycles.bench.profiles import (
     WORD_BYTES,
     Memory,
     Profile,
-    Sequencer,
     Simulator,
     Tally,
     merged,
 )
 from zynqlm.cycles.bench.runs import Pass
 from zynqlm_tools import layout
-from zynqlm_tools.boards import BoardSpec
+from zynqlm_tools.boards import BoardSpec, Sequencer
 from zynqlm_tools.bundle import Bundle
 from zynqlm_tools.errors import ZynqlmError
 from zynqlm_tools.export.blocks import BLOCK_TYPES

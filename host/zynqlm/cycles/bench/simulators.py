@@ -13,12 +13,12 @@ import numpy as np
 from zynqlm import builds
 from zynqlm.builds.toolchain import cache, verilator
 from zynqlm.cycles.bench.instrument import instrument
-from zynqlm.cycles.bench.profiles import Command, Ddr, Memory, Profile, Sequencer, Simulator, Tally
+from zynqlm.cycles.bench.profiles import Command, Ddr, Memory, Profile, Simulator, Tally
 from zynqlm.cycles.bench.whole_rtl import WholeRtl
 from zynqlm.cycles.resources.timetable import Timetable
 from zynqlm.cycles.schedule import Schedule
 from zynqlm_tools import layout
-from zynqlm_tools.boards import BoardSpec
+from zynqlm_tools.boards import BoardSpec, Sequencer
 from zynqlm_tools.errors import ZynqlmError
 from zynqlm_tools.rtl import sources
 from zynqlm_tools.sources import source_root

@@ -11,10 +11,10 @@ import numpy as np
 
 from zynqlm import builds
 from zynqlm.cases.programs import KERNELS
-from zynqlm.cycles.bench.profiles import Command, Ddr, Memory, Profile, Sequencer, Tally
+from zynqlm.cycles.bench.profiles import Command, Ddr, Memory, Profile, Tally
 from zynqlm.virtual import microcode
 from zynqlm.virtual.rtl import BEAT, ZL, Bytes, Ending, Rtl, Timing
-from zynqlm_tools.boards import BoardSpec
+from zynqlm_tools.boards import BoardSpec, Sequencer
 from zynqlm_tools.errors import ZynqlmError
 
 _FETCHES_AHEAD = 8

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from zynqlm.builds import kernel_macros
 from zynqlm.builds.toolchain import cache
@@ -15,13 +15,10 @@ from zynqlm.cycles.resources.design import IPS, Design, compiler
 from zynqlm.cycles.resources.hls_area import HlsEstimate, Item
 from zynqlm.cycles.resources.timing import LoopTiming
 from zynqlm.cycles.resources.yosys import mapping, synth
-from zynqlm_tools.boards import BoardSpec, board_names, load_board
+from zynqlm_tools.boards import BoardSpec, Engine, Sequencer, board_names, load_board
 from zynqlm_tools.errors import ZynqlmError
 from zynqlm_tools.rtl import sources
 from zynqlm_tools.sources import source_root
-
-Engine = Literal["rtl", "hls"]
-Sequencer = Literal["rtl", "hls"]
 
 RTL_MHZ = 250  # what `make synth` holds the logic between registers to
 MOST_OF_THE_LUTS = 0.8  # a fuller part seldom routes at speed

@@ -1,4 +1,4 @@
-"""Every flag, Python name, JSON field and make target of the first release is still there.
+"""The flags, Python names, JSON fields and make targets in 0.1.0's manual are still there.
 
 If a test here fails, users' programs fail too: mend the code, and never edit surface.json.
 """

@@ -1,6 +1,6 @@
 """What a user's program can depend on, as plain data.
 
-tests/released/surface.json has what these functions give for the first release.
+tests/released/surface.json has what these functions give for 0.1.0, as far as its manual names it.
 """
 
 import dataclasses

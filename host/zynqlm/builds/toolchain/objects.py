@@ -1,7 +1,6 @@
 """Compiles and links through the cache. A key covers the compiler, the flags and every source.
 
-Every virtual board starts by checking all of its objects. ccache needs a process for each: on the
-firmware's 63 files it took 3 times our CPU time when warm, and 1.5 times when cold.
+docs/developing.md compares this with ninja and ccache.
 """
 
 import contextlib

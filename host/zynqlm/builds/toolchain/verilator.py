@@ -1,7 +1,7 @@
 """Finds or installs Verilator, and builds simulators with it.
 
-Verilator only translates. Its C++ is compiled like any other, through the cache, so simulators
-share the runtime's objects, and no makefile has to understand a path.
+Verilator only translates. Its C++ is compiled like any other, through the cache; docs/developing.md
+compares that with `verilator --build`.
 """
 
 import functools

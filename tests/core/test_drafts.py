@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from support import bundles, models, scripted
+from support import bundles, chat_models, models, scripted
 from support.pausing import deliver_cancel, paused_accelerator
 from support.prose import PROSE
 from support.scripted import token
@@ -62,13 +62,19 @@ def random_options(choose, temperatures):
 def what_a_user_sees(board, prompt, **options):
     with board.stream(prompt, **options) as stream:
         chunks = list(stream)
-    return chunks, dataclasses.replace(stream.reply, timings=None, passes=None), stream.reply
+    usage = dataclasses.replace(stream.reply.usage, cached_tokens=0)
+    seen = dataclasses.replace(stream.reply, timings=None, passes=None, usage=usage)
+    return chunks, seen, stream.reply
 
 
 @pytest.mark.parametrize("engine", ["pl", "cpu"])
-@pytest.mark.parametrize("model", ["random", "thinker"])
+@pytest.mark.parametrize("model", ["random", "thinker", "lfm2", "qwen35"])
 def test_generated_cases_are_identical_with_and_without_drafts(engine, model):
-    bundle = thinker() if model == "thinker" else bundles.tiny(context=CONTEXT)
+    is_hybrid = model in models.HYBRIDS
+    if is_hybrid:
+        bundle = bundles.of(chat_models.hybrid_gguf(model), context=CONTEXT)
+    else:
+        bundle = thinker() if model == "thinker" else bundles.tiny(context=CONTEXT)
     choose = random.Random(model)
     # Such that many guesses hold and many fail: the random model is far less sure of itself.
     temperatures = [0, 0.3, 1, 2] if model == "thinker" else [0, 0, 0, 0.05, 1]
@@ -76,14 +82,16 @@ def test_generated_cases_are_identical_with_and_without_drafts(engine, model):
     endings = set()
     with (
         Board.simulate(bundle, engine=engine) as plain,
-        VirtualBoard(bundle, macros=EAGER) as virtual,
+        VirtualBoard(bundle, macros=chat_models.CRAMPED if is_hybrid else EAGER) as virtual,
         Board(virtual.port, engine=engine) as drafting,
     ):
         ids = [*range(40, 50)]
-        for seed in range(30):
+        for seed in range(12 if is_hybrid else 30):
             options = random_options(choose, temperatures) | {"seed": seed}
+            if is_hybrid and seed % 3:  # left alone, it hardly ever repeats itself
+                options["logit_bias"] = {60: 30, 61: 30}
             prompt = QUESTION if model == "thinker" and seed % 4 else ids
-            expected = what_a_user_sees(plain, prompt, draft=0, **options)
+            expected = what_a_user_sees(plain, prompt, draft=0, cache_prompt=False, **options)
             *seen, reply = what_a_user_sees(drafting, prompt, draft=choose.randint(1, 3), **options)
             assert tuple(seen) == expected[:2], options
             assert expected[2].timings.draft_n == 0
@@ -92,7 +100,7 @@ def test_generated_cases_are_identical_with_and_without_drafts(engine, model):
             endings.add(reply.finish_reason)
             # The next prompt goes on from this reply, so it reads what this one left in the cache.
             ids = [*ids, *reply.ids, 41][: choose.randint(1, CONTEXT - 20)]
-    assert endings >= {"length", "stop"} or model == "random"
+    assert endings >= {"length", "stop"} or model != "thinker"
     assert 100 < accepted < drafted - 50
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import bundles, models
+from support import bundles, chat_models, models
 from support.pausing import deliver_cancel, paused_accelerator
 from support.variants import edited_sources, full_bundle, run, run_json
 from zynqlm import Board, ZynqlmError
@@ -91,6 +91,46 @@ def test_selftest_passes_on_a_good_board(family, engine):
     assert all(0 < checks[name]["value"] < checks[name]["bound"] for name in KERNELS[1:])
     assert checks["speed"]["value"] > 0
     assert checks["bandwidth"]["value"] > 0
+
+
+@pytest.mark.parametrize("engine", ["pl", "cpu"])
+@pytest.mark.parametrize(
+    ("family", "own"),
+    [
+        ("lfm2", ["short_conv", "gated_output", "states"]),
+        ("qwen35-grouped", ["delta_net", "gated_output", "states"]),
+        ("gemma2", []),
+        ("phi4", []),
+    ],
+)
+def test_selftest_checks_a_familys_own_kernels(family, own, engine):
+    bundle = bundles.of(chat_models.hybrid_gguf(family), context=100)
+    with VirtualBoard(bundle, split_caches=True) as virtual:
+        report = run_json("selftest", "--port", virtual.port, "--engine", engine)
+    checks = {check["name"]: check for check in report["checks"]}
+    assert report["passed"]
+    assert checks["passes"]["verdict"] == "ok"
+    for name in (*own[2:], "far attention"):
+        assert 0 < checks[name]["value"] < checks[name]["bound"], name
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new"),
+    [
+        (
+            "cpu/delta_net.c",
+            "after[i * TILE_QUADS + j] = updated",
+            "after[i * TILE_QUADS] = updated",
+        ),
+        ("core/model/states.c", "states->after[i] * beats", "states->after[i] % 128 * beats"),
+    ],
+)
+def test_selftest_finds_a_state_that_is_written_wrongly_without_goldens(tmp_path, file, old, new):
+    root = edited_sources(tmp_path, f"firmware/{file}", old, new)
+    with VirtualBoard(chat_models.hybrid("qwen35"), root=root) as virtual:
+        result = run("selftest", "--port", virtual.port, "--engine", "cpu", status=1)
+    assert "failed is 'states'" in result.stderr
+    assert "layer.3.state at position" in result.stderr
 
 
 @pytest.mark.parametrize(("fabric", "first"), [("other-sources", "fabric"), ("hung", "run")])

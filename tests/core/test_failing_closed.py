@@ -5,7 +5,7 @@ import functools
 
 import pytest
 
-from support import bundles, models, needs
+from support import bundles, chat_models, models, needs
 from support.variants import copied, edited_sources, full_bundle, resealed, run
 from zynqlm import Board, ZynqlmError, builds
 from zynqlm.virtual import VirtualBoard
@@ -134,3 +134,24 @@ def test_a_model_beyond_the_accelerator_runs_on_the_cpu_with_a_warning(tmp_path)
     assert "Engine: cpu" in fallen_back.stderr
     assert "hidden width is 512" in fallen_back.stderr
     assert "hidden width is 512" in refused.stderr
+
+
+@pytest.mark.parametrize(
+    ("family", "operations", "query_width", "words"),
+    [
+        ("lfm2", 1, 64, None),
+        ("lfm2", 6, 64, "needs short convolutions"),
+        ("lfm2", 7, 32, "query width is 64"),
+        ("qwen35-grouped", 2, 256, None),
+        ("qwen35-grouped", 5, 256, "needs DeltaNet"),
+        ("qwen35-grouped", 7, 224, "query width is 256"),  # its attention's is 64
+        ("gemma2", 4, 64, None),
+        ("gemma2", 3, 64, "needs soft caps"),
+    ],
+)
+def test_a_family_that_the_build_leaves_out_is_named(family, operations, query_width, words):
+    data = (chat_models.hybrid(family) / "weights.bin").read_bytes()
+    registers = features(types=0x3FF | operations << 13), limits(query_width=query_width)
+    has = capabilities().zl_capabilities(*map(ctypes.c_uint32, registers))
+    missing = capabilities().zl_missing_capability(ctypes.byref(has), data)
+    assert missing is None if words is None else words in missing.decode()

@@ -1,6 +1,5 @@
 """A guided reply: the board runs ahead, and is taken back at each forbidden token."""
 
-import collections
 import math
 import random
 import re
@@ -8,6 +7,7 @@ import re
 import pytest
 
 from support import bundles, needs, scripted
+from support.guides import Steps
 from support.scripted import token
 from zynqlm import Board, RequestError
 from zynqlm.client import revision
@@ -15,27 +15,6 @@ from zynqlm.virtual import VirtualBoard
 
 GREEDY = {"temperature": 0, "repetition_penalty": 1}
 EAGER = {"ZL_PASS_COSTS": "{1,1.001,1.002,1.003}"}
-
-
-class Steps:
-    """A guide that allows one set of tokens at each step."""
-
-    def __init__(self, steps, forces=False):
-        self.steps, self.forces = collections.deque(steps), forces
-
-    def accept(self, id_):
-        return id_ in self.steps[0] and bool(self.steps.popleft())
-
-    def allowed(self):
-        return sum(1 << id_ for id_ in self.steps[0]).to_bytes(256, "little")
-
-    def forced(self):
-        ids = []
-        for step in self.steps if self.forces else ():
-            if len(step) != 1:
-                break
-            ids += step
-        return ids
 
 
 @pytest.fixture(scope="module")

@@ -1,11 +1,12 @@
 """The firmware finds what is wrong with an image, says which, and stays up."""
 
 import ctypes
+import dataclasses
 import random
 
 import pytest
 
-from support import bundles, models
+from support import bundles, chat_models, models
 from support.variants import connected, copied, full_bundle, resealed, run, run_json
 from zynqlm import Board, ZynqlmError
 from zynqlm.checks import selftest
@@ -83,6 +84,38 @@ def test_even_if_it_has_the_same_size(tmp_path):
     ],
 )
 def test_weights_with_a_right_checksum_and_wrong_contents(tmp_path, descriptor, field, value):
+    assert verdict_on(copied(bundle(), tmp_path), descriptor, field, value) == "malformed"
+
+
+@pytest.mark.parametrize(
+    ("descriptor", "field", "value"),
+    [
+        (None, "state_layers", 2),
+        (None, "state_layers", 5),
+        (None, "state_beats", 16),
+        (None, "rope_gain", float("nan")),
+        (4, "layer", 0),  # two layers would share a part of the state
+        (7, "layer", 2),  # attention counts its own layers
+    ],
+)
+def test_a_hybrids_layers_must_be_those_of_its_header(tmp_path, descriptor, field, value):
+    folder = copied(chat_models.hybrid("lfm2"), tmp_path)
+    assert verdict_on(folder, descriptor, field, value) == "malformed"
+
+
+def test_a_plan_needs_room_for_the_states_of_a_pass(tmp_path):
+    folder = copied(chat_models.hybrid("lfm2"), tmp_path)
+    plan = Plan.from_image((folder / "plan.bin").read_bytes())
+    header = WEIGHTS.ZlWeightsHeader.from_buffer_copy((folder / "weights.bin").read_bytes())
+    states = plan.regions["states"]
+    plan.regions["states"] = dataclasses.replace(states, bytes=5 * 16 * header.state_beats - 1)
+    (folder / "plan.bin").write_bytes(plan.image())
+    assert "too little room for its states" in run("prompt", "--sim", folder, "Hi", status=1).stderr
+
+
+def verdict_on(folder, descriptor, field, value):
+    """Of the weights, after a change to their header or to a descriptor."""
+
     def change(data):
         part = WEIGHTS.ZlWeightsHeader.from_buffer(data)
         if descriptor is not None:
@@ -90,8 +123,8 @@ def test_weights_with_a_right_checksum_and_wrong_contents(tmp_path, descriptor, 
             part = PROGRAM.ZlDescriptor.from_buffer(data, offset)
         setattr(part, field, value)
 
-    resealed((broken := copied(bundle(), tmp_path)) / "weights.bin", change)
-    assert run_json("info", "--sim", broken)["images"]["weights"] == "malformed"
+    resealed(folder / "weights.bin", change)
+    return run_json("info", "--sim", folder)["images"]["weights"]
 
 
 def test_weights_that_were_never_loaded_give_an_echo_and_a_warning():

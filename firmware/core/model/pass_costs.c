@@ -21,21 +21,35 @@ typedef struct {
     float rope;      /* for each value of q */
     float caching;   /* for each layer */
     float context;   /* for each value of q: into attention, and out of it */
+    float tap;       /* of a convolution, for each channel */
+    float state;     /* for each beat of DeltaNet's matrices */
+    float gate;      /* for each value that one multiplies */
     uint32_t early_ranking;
 } Pace;
 
-static const Pace RTL_PACE = {.embedding = 1.5F, .context = 1.4F, .early_ranking = 7500};
+static const Pace RTL_PACE = {.embedding = 1.5F,
+                              .context = 1.4F,
+                              .tap = 1.5F,
+                              .state = 1.07F,
+                              .gate = 1,
+                              .early_ranking = 7500};
 static const Pace HLS_PACE = {.descriptor = 330,
                               .embedding = 13.4F,
                               .rope = 1.4F,
                               .caching = 1500,
                               .context = 2.7F,
+                              .tap = 1.5F,
+                              .state = 2,
+                              .gate = 1,
                               .early_ranking = 16500};
 
 /* The cpu engine's instructions: for a weight, which a pass unpacks once, by the pass's positions;
- * and for a product in attention, which is each position's own. */
+ * and for a product in attention, a tap and a value of DeltaNet's state, which are each position's
+ * own. */
 static const float CPU_WEIGHT[ZL_MAX_PASS] = {0.73F, 1.22F, 1.62F, 1.90F};
 #define CPU_PRODUCT 2.36F
+#define CPU_TAP 4.0F
+#define CPU_STATE 2.5F
 
 typedef struct {
     const ZlPricedBuild *build;
@@ -92,6 +106,27 @@ static void attend(Pass *pass, const ZlDescriptor *d, uint32_t keys) {
     spend(pass, larger(words, scores) + in_and_out, words);
 }
 
+static uint32_t taps_of(const ZlDescriptor *d) {
+    return zl_has_state(d) ? d->window * zl_conv_channels(d) : 0;
+}
+
+/* Positions share no work on a state: each starts from the one before. The engine waits. */
+static void advance_state(Pass *pass, const ZlDescriptor *d) {
+    const float cycles =
+        (float)taps_of(d) * pass->pace->tap + (float)zl_delta_beats(d) * pass->pace->state;
+    spend(pass, (float)pass->positions * cycles, 0);
+}
+
+static void gate_and_project(Pass *pass, const ZlDescriptor *d) {
+    const ZlMatrix *output = &d->matrix[0];
+    const ZlMatrix *gate = &d->matrix[1];
+    send_input(pass, gate, true);
+    multiply(pass, gate, gate->rows, gate->rows);
+    spend(pass, (float)(pass->positions * gate->rows) * pass->pace->gate, 0);
+    send_input(pass, output, false);
+    multiply(pass, output, output->rows, output->rows);
+}
+
 static void rank_logits(Pass *pass, const ZlDescriptor *d) {
     uint32_t rows = d->row_count;
     if ((d->flags & ZL_FLAG_CONTINUE) == 0) {
@@ -131,7 +166,14 @@ static float accelerator_cycles(Pass pass, const ZlDescriptor *d, const ZlDescri
             if (d->opcode == ZL_OP_ATTENTION) {
                 attend(&pass, d, keys_of(d, position));
             }
-            multiply_all(&pass, d);
+            if (zl_has_output_gate(d)) {
+                gate_and_project(&pass, d);
+            } else {
+                multiply_all(&pass, d);
+            }
+            if (zl_has_state(d)) {
+                advance_state(&pass, d);
+            }
         }
     }
     return pass.cycles;
@@ -142,7 +184,9 @@ static float cpu_instructions(uint32_t positions, const ZlDescriptor *d, const Z
     float work = 0;
     for (; d < end; d++) {
         const float products = 2 * (float)zl_query_width(d) * (float)keys_of(d, position);
-        work += products * (float)positions * CPU_PRODUCT;
+        const float values = (float)zl_delta_beats(d) * ZL_BEAT_BYTES / sizeof(float);
+        work += (float)positions *
+                (products * CPU_PRODUCT + (float)taps_of(d) * CPU_TAP + values * CPU_STATE);
         for (uint32_t i = 0; i < ZL_DESCRIPTOR_MATRICES && d->opcode != ZL_OP_EMBED; i++) {
             const ZlMatrix *m = &d->matrix[i];
             const float weights = m->rows != 0 ? (float)rows_of(d, m) * (float)m->columns : 0;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "firmware/core/base/maths.h"
 #include "firmware/core/model/fabric.h"
 #include "firmware/core/model/images.h"
 #include "firmware/core/reply/reply.h"
@@ -51,6 +52,14 @@ static void warn_of_fabric(ZlFabric fabric, const ZlMachine *machine) {
     }
 }
 
+/* With a state, each needs two checkpoints too: before its prompt's end, and at its reply's. */
+static uint32_t conversations(const ZlRooms *rooms) {
+    if (rooms->state_count == 0) {
+        return rooms->cache_count;
+    }
+    return zl_min(rooms->cache_count, zl_max(1, (rooms->state_count - ZL_LEAST_STATES) / 2));
+}
+
 static void describe_model(ZlBoard *board, const ZlWeightsHeader *weights) {
     memcpy(board->model, weights->name, sizeof board->model);
     memcpy(board->architecture, weights->architecture, sizeof board->architecture);
@@ -70,7 +79,7 @@ static void describe_model(ZlBoard *board, const ZlWeightsHeader *weights) {
     board->defaults = zl_model_defaults(weights);
     board->default_min_p = weights->min_p;
     board->default_repetition_window = weights->repetition_window;
-    board->kv_caches = (uint8_t)zl_images()->rooms.cache_count;
+    board->kv_caches = (uint8_t)conversations(&zl_images()->rooms);
 }
 
 void zl_serve_info(void) {

@@ -8,6 +8,7 @@
 #include "firmware/core/requests/selftest_common.h"
 #include "firmware/core/requests/selftest_kernels.h"
 #include "firmware/core/requests/selftest_passes.h"
+#include "firmware/core/requests/selftest_states.h"
 #include "firmware/platform/platform.h"
 
 #define DDR_TEST_BYTES (32u << 20) /* of each region: 32 times the L2 cache, so it reaches DDR */
@@ -144,5 +145,5 @@ bool zl_selftest(uint32_t engine) {
         return true;
     }
     return zl_model_choose_engine(engine) && zl_selftest_kernels() && zl_selftest_attention() &&
-           zl_selftest_passes() && measure_speed();
+           zl_selftest_states() && zl_selftest_passes() && measure_speed();
 }

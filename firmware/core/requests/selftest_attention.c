@@ -14,7 +14,6 @@
 #define BOUND 5e-3f
 #define CHUNK 64 /* positions between two rescalings of the first accelerator's softmax */
 #define MOST_PROBES 12
-#define LEAST_POWER (-700.0)
 
 /* From the layer's first descriptor. */
 enum {
@@ -94,12 +93,8 @@ static Traced traced(uint32_t index) {
     return (Traced){value, query, key, gate, gate + d->matrix[1].rows};
 }
 
-static double decay(double power) { return power < LEAST_POWER ? 0 : zl_exp(power); }
-
-static double sigmoid(double x) { return x < 0 ? decay(x) / (1 + decay(x)) : 1 / (1 + decay(-x)); }
-
 static double capped(double score, double cap) {
-    return cap == 0 ? score : cap * (2 * sigmoid(2 * score / cap) - 1);
+    return cap == 0 ? score : cap * (2 * zl_sigmoid(2 * score / cap) - 1);
 }
 
 static void attend_to(Probe *probe, Traced earlier) {
@@ -118,8 +113,8 @@ static void attend_to(Probe *probe, Traced earlier) {
         score = capped(score, d->soft_cap);
         const bool is_first = probe->total[head] == 0;
         const double top = is_first || score > probe->top[head] ? score : probe->top[head];
-        const double kept = is_first ? 0 : decay(probe->top[head] - top);
-        const double weight = decay(score - top);
+        const double kept = is_first ? 0 : zl_decay(probe->top[head] - top);
+        const double weight = zl_decay(score - top);
         probe->top[head] = top;
         probe->total[head] = probe->total[head] * kept + weight;
         for (uint32_t i = 0; i < size; i++) {
@@ -155,18 +150,14 @@ static float error_of(const Probe *probe, Traced own) {
     static float expected[ZL_MAX_QUERY_WIDTH];
     const ZlDescriptor *d = attention();
     for (uint32_t i = 0; i < zl_query_width(d); i++) {
-        const float gate = zl_has_output_gate(d) ? own.gate[i] : 0;
-        if (!zl_is_finite(gate)) {
-            return ZL_WORST_ERROR;
-        }
-        const double share = zl_has_output_gate(d) ? sigmoid(gate) : 1;
+        const double share = zl_has_output_gate(d) ? zl_sigmoid(own.gate[i]) : 1;
         expected[i] = (float)(share * probe->sum[i] / probe->total[i / d->head_size]);
     }
     return zl_relative_error(own.context, expected, zl_query_width(d));
 }
 
 bool zl_selftest_attention(void) {
-    layer_start = zl_first_layer(false);
+    layer_start = zl_first_attention();
     if (layer_start == 0) {
         zl_report_check("far attention", ZL_CHECK_SKIPPED, 0, 0, "The model has no attention.");
         return true;

@@ -3,6 +3,8 @@
 #include "firmware/core/base/maths.h"
 #include "firmware/core/model/images.h"
 
+#define LEAST_POWER (-700.0)
+
 ZlPass zl_selftest_pass(uint32_t position, uint32_t count, uint32_t seed) {
     ZlPass pass = {.count = count, .position = position, .keep_trace = true};
     for (uint32_t i = 0; i < count; i++) {
@@ -12,14 +14,20 @@ ZlPass zl_selftest_pass(uint32_t position, uint32_t count, uint32_t seed) {
     return pass;
 }
 
-uint32_t zl_first_layer(bool with_state) {
+uint32_t zl_first_attention(void) {
     const ZlWeightsHeader *weights = zl_images()->weights;
     for (uint32_t layer = 0; layer < weights->layers; layer++) {
-        if (zl_has_state(&zl_descriptors(weights)[zl_layer_start(layer)]) == with_state) {
+        if (!zl_has_state(&zl_descriptors(weights)[zl_layer_start(layer)])) {
             return zl_layer_start(layer);
         }
     }
     return 0;
+}
+
+double zl_decay(double power) { return power >= LEAST_POWER ? zl_exp(power) : 0; }
+
+double zl_sigmoid(double x) {
+    return x < 0 ? zl_decay(x) / (1 + zl_decay(x)) : 1 / (1 + zl_decay(-x));
 }
 
 float zl_relative_error(const float *actual, const float *expected, uint32_t count) {

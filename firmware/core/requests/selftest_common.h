@@ -10,8 +10,12 @@
 /* A traced pass, whose tokens follow from their positions and the seed. */
 ZlPass zl_selftest_pass(uint32_t position, uint32_t count, uint32_t seed);
 
-/* The first descriptor of the first layer that has a state, or attention; 0 if there is none. */
-uint32_t zl_first_layer(bool with_state);
+/* The first descriptor of the first layer with attention; 0 if there is none. */
+uint32_t zl_first_attention(void);
+
+/* e^power for any power up to 0, and the logistic function. Neither is ever NaN. */
+double zl_decay(double power);
+double zl_sigmoid(double x);
 
 /* |actual - expected| / |expected|, and very large for NaN. */
 float zl_relative_error(const float *actual, const float *expected, uint32_t count);

@@ -54,19 +54,16 @@ static bool compare(const ZlPass *pass, ZlKernels kernels, uint32_t *differing) 
     return true;
 }
 
-static ZlKernels layer_from(uint32_t first) {
-    return (ZlKernels){.first = first, .end = first + 3, .after_embedding = true};
-}
-
 /* Their tokens are not those in the cache, so a stale row shows. */
 static bool compare_attention(uint32_t count, uint32_t *differing) {
-    const uint32_t layer = zl_first_layer(false);
+    const uint32_t layer = zl_first_attention();
+    const ZlKernels kernels = {.first = layer, .end = layer + 3, .after_embedding = true};
     const uint32_t context = zl_images()->plan.context;
     const uint32_t edges[] = {ZL_CACHE_PAGE, 2 * ZL_CACHE_PAGE, context};
     for (uint32_t i = 0; layer != 0 && i < sizeof edges / sizeof *edges; i++) {
         const uint32_t first = zl_min(edges[i] - count / 2, context - count);
         const ZlPass pass = zl_selftest_pass(first, count, i + 1);
-        if (!compare(&pass, layer_from(layer), differing)) {
+        if (!compare(&pass, kernels, differing)) {
             return false;
         }
     }

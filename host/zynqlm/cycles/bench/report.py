@@ -186,6 +186,7 @@ class Report:
         case, total, useful = self.case, self.token.total, self.case.useful
         modelled = self._tally(total)["modelled_cycles"] / total.cycles
         gb_per_s = case.memory.bytes_per_cycle * case.board.fabric_mhz / 1e3
+        state = f"state {useful.state:,}, " if useful.state else ""
         waits = ", ".join(f"{name} {cycles:,}" for name, cycles in self.waits()[:_SHOWN_WAITS])
         return [
             f"{case.model} on the {case.board.name}, position {case.position:,}, "
@@ -201,7 +202,7 @@ class Report:
             f"DDR idle, in cycles, by what the sequencer did: {waits or 'none'}",
             "",
             f"Useful bytes             {useful.total:,} (matrices {useful.matrices:,}, "
-            f"KV cache {useful.cache:,}, embedding {useful.embedding:,})",
+            f"KV cache {useful.cache:,}, {state}embedding {useful.embedding:,})",
             f"Engine port utilisation  {self.engine_port_utilisation:.4f} "
             "(measured: the matrices back to back, with no limit on bandwidth)",
             *(f"  {name} alone{'':13}{share:.4f}" for name, share in self.block_types.items()),

@@ -46,7 +46,8 @@ def program_of(weights: Path, work: Pass) -> tuple[int, Ddr]:
     frequencies = image.vector(header.rope_frequencies, header.head_size // 2)
     angles = np.outer(range(work.position, end), frequencies if header.rope_frequencies else [0])
     table = np.stack([np.cos(angles), np.sin(angles)], -1).astype("<f4").tobytes()
-    stride = header.layers * header.kv_heads * cache_span(header.head_size, end)
+    cached_heads = (header.layers - header.state_layers) * header.kv_heads
+    stride = cached_heads * cache_span(header.head_size, end)
     # Cycles don't depend on the cache's values. These bytes are sane as exponents too.
     cache = np.random.default_rng(0).integers(-20, -12, stride * WORD_BYTES, np.int8)
     tokens = header.token_count // 2 + np.arange(_PROGRAM.ZL_MAX_PASS + 1, dtype="<u4")
@@ -75,7 +76,9 @@ def program_of(weights: Path, work: Pass) -> tuple[int, Ddr]:
         more_positions=work.positions - 1,
         headless=work.positions - max(work.heads, 1),
     )
-    return ddr.add(bytes(program)), ddr
+    # One state, changed in place, takes as long as one for each position.
+    states = _PROGRAM.ZlStates(ddr.add(bytes(header.state_beats * BEAT)), header.state_beats)
+    return ddr.add(bytes(program) + bytes(states)), ddr
 
 
 def profile_pass(simulator: Simulator, weights: Path, work: Pass, memory: Memory) -> Profile:

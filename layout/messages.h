@@ -22,19 +22,20 @@
 
 enum ZlMessageType {
     /* Requests. */
-    ZL_MSG_INFO = 1,        /* nothing -> BOARD */
-    ZL_MSG_TEMPLATE = 2,    /* nothing -> DATA...: ZlTemplate, BOS text, EOS text, template */
-    ZL_MSG_TOKENIZE = 3,    /* ZlTextRequest, spans, text -> DATA...: pieces */
-    ZL_MSG_TEXT_PROMPT = 4, /* ZlPrompt, stops, as TOKENIZE -> BEGIN, tokens */
-    ZL_MSG_CANCEL = 5,      /* nothing -> the running request ends early */
-    ZL_MSG_PIECES = 6,      /* uint32 ids -> DATA...: pieces */
-    ZL_MSG_FORWARD = 7,     /* ZlForward -> FORWARDED */
-    ZL_MSG_FETCH = 8,       /* ZlFetchRequest, ZlRange... -> DATA...: float32 */
-    ZL_MSG_SELFTEST = 9,    /* ZlSelftestRequest -> CHECK... */
-    ZL_MSG_LOOPBACK = 10,   /* any bytes -> DATA...: the same bytes */
-    ZL_MSG_REVISE = 11,     /* ZlRevise, ids, runs -> tokens; it also ends the running reply */
-    ZL_MSG_TIME_PASS = 12,  /* ZlTimePass -> TIMED */
-    ZL_MSG_TIME_READS = 13, /* ZlTimeReads -> TIMED */
+    ZL_MSG_INFO = 1,         /* nothing -> BOARD */
+    ZL_MSG_TEMPLATE = 2,     /* nothing -> DATA...: ZlTemplate, BOS text, EOS text, template */
+    ZL_MSG_TOKENIZE = 3,     /* ZlTextRequest, spans, text -> DATA...: pieces */
+    ZL_MSG_TEXT_PROMPT = 4,  /* ZlPrompt, stops, as TOKENIZE -> BEGIN, tokens */
+    ZL_MSG_CANCEL = 5,       /* nothing -> the running request ends early */
+    ZL_MSG_PIECES = 6,       /* uint32 ids -> DATA...: pieces */
+    ZL_MSG_FORWARD = 7,      /* ZlForward -> FORWARDED */
+    ZL_MSG_FETCH = 8,        /* ZlFetchRequest, ZlRange... -> DATA...: float32 */
+    ZL_MSG_SELFTEST = 9,     /* ZlSelftestRequest -> CHECK... */
+    ZL_MSG_LOOPBACK = 10,    /* any bytes -> DATA...: the same bytes */
+    ZL_MSG_REVISE = 11,      /* ZlRevise, ids, runs -> tokens; it also ends the running reply */
+    ZL_MSG_TIME_PASS = 12,   /* ZlTimePass -> TIMED */
+    ZL_MSG_TIME_READS = 13,  /* ZlTimeReads -> TIMED */
+    ZL_MSG_DESCRIPTORS = 14, /* nothing -> DATA...: the ZlDescriptors, to the head's first */
 
     /* Replies. */
     ZL_MSG_DONE = 64,      /* nothing; after TEXT_PROMPT, a ZlDone */
@@ -167,7 +168,9 @@ typedef struct {
     uint32_t tokenizer_crc; /* of the whole image */
     float default_min_p;
     uint32_t default_repetition_window;
-    uint32_t reserved[4];
+    uint16_t operations;  /* the ZlOperations that the model needs */
+    uint16_t rope_values; /* as in the weights image */
+    uint32_t reserved[3];
 } ZlBoard;
 
 typedef struct {

@@ -31,6 +31,8 @@ static bool serve_message(const ZlRequest *request) {
         return true;
     case ZL_MSG_TEMPLATE:
         return zl_serve_template();
+    case ZL_MSG_DESCRIPTORS:
+        return zl_serve_descriptors();
     case ZL_MSG_TOKENIZE:
         return zl_serve_tokenize(&reader);
     case ZL_MSG_TEXT_PROMPT:

@@ -172,9 +172,11 @@ class Model:
     def _convolution(self, block: str, x: Floats, record: Record) -> Floats:
         """LFM2's stand-in for attention: C * conv(B * x), over a token and the few before it."""
         b, c, x = np.split(self._linear(f"{block}.shortconv.in_proj", x), 3, axis=1)
-        x, c = record("conv_in", b * x), record("conv_gate", c)
+        x, c = record("conv_in", b * x), record("attn_gate", c)
         x, _ = convolve(x, self._weights.table(f"{block}.shortconv.conv.weight"))
-        return self._linear(f"{block}.shortconv.out_proj", record("context", c * x))
+        return self._linear(
+            f"{block}.shortconv.out_proj", record("context", c * record("conv_out", x))
+        )
 
     def _delta_net(self, block: str, x: Floats, record: Record) -> Floats:
         """Qwen3.5's stand-in for attention: each token writes into a memory, and reads from it."""

@@ -133,6 +133,16 @@ def test_selftest_finds_a_state_that_is_written_wrongly_without_goldens(tmp_path
     assert "layer.3.state at position" in result.stderr
 
 
+@pytest.mark.parametrize("engine", ["pl", "cpu"])
+@pytest.mark.parametrize(("family", "mixer"), [("lfm2", "short_conv"), ("qwen35", "delta_net")])
+def test_selftest_has_goldens_for_each_kind_of_layer(family, mixer, engine):
+    report = run_json("selftest", "--sim", full_bundle(models.tiny(family)), "--engine", engine)
+    checks = {check["name"]: check for check in report["checks"]}
+    assert report["passed"]
+    for name in (mixer, "gated_output", *KERNELS[1:]):
+        assert 0 < checks[name]["value"] < checks[name]["bound"]
+
+
 @pytest.mark.parametrize(("fabric", "first"), [("other-sources", "fabric"), ("hung", "run")])
 def test_selftest_names_the_first_thing_that_is_wrong(fabric, first):
     with VirtualBoard(full_bundle(models.tiny()), fabric=fabric, macros=IMPATIENT) as virtual:

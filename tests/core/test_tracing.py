@@ -10,10 +10,12 @@ from support.variants import connected, edited_sources, full_bundle, run, run_js
 from zynqlm import builds
 from zynqlm.checks import verification
 from zynqlm.checks.tracer import Tracer, sketch
+from zynqlm.reference import selftest_image
 from zynqlm.virtual import VirtualBoard
+from zynqlm_tools.gguf_file import GgufFile
 
 
-@pytest.mark.parametrize("family", models.FAMILIES)
+@pytest.mark.parametrize("family", [*models.FAMILIES, "lfm2", "qwen35-grouped", "gemma2", "phi4"])
 def test_a_trace_has_the_goldens_names_shapes_and_values(family, tmp_path):
     run("trace", "--sim", bundles.tiny(family), "Hello, 北京", "-o", tmp_path / "board")
     golden = zynqlm.golden(models.tiny(family), [{"role": "user", "content": "Hello, 北京"}])
@@ -120,6 +122,27 @@ def test_verify_passes_and_lists_what_it_left_out(family, type, method):
     assert 0 < report["errors"]["layer.1.k_rope"] < report["error_bound"]
     assert "attn_weights" in report["not_compared"][0]
     assert len(report["not_compared"]) == 1 + (method == "--sketch")
+
+
+@pytest.mark.parametrize("family", ["lfm2", "qwen35-grouped"])
+def test_a_hybrid_verifies_by_sketches_and_has_a_walkthrough(family):
+    arguments = ["--sim", bundles.tiny(family), "--ids", "5,600,7,8,9,10"]
+    report = run_json("verify", models.tiny(family), *arguments, "--sketch")
+    assert report["passed"]
+    assert 0 < report["errors"]["layer.3.conv_out"] < report["error_bound"]
+    assert "what the convolution takes" in run("trace", *arguments, "--layer", 1).stdout
+
+
+def test_the_golden_has_the_long_rope_factors_of_a_bundle_with_a_long_context():
+    gguf, ids = models.tiny("phi4"), list(range(5, 25))
+    short = GgufFile(gguf).metadata["phi3.rope.scaling.original_context_length"]
+    logits = []
+    for context in (short, short + 1):
+        bundle = bundles.of(gguf, context=context, selftest=selftest_image.build)
+        assert run_json("selftest", "--sim", bundle)["passed"]
+        assert run_json("verify", gguf, "--sim", bundle, "--ids", ",".join(map(str, ids)))["passed"]
+        logits.append(zynqlm.golden(gguf, ids, stages=False, context=context)["logits"])
+    assert np.abs(logits[0] - logits[1]).max() > 0.1
 
 
 def test_verify_shows_what_rounding_an_f16_file_lost():

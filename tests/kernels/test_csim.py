@@ -29,7 +29,7 @@ def test_the_cpu_engine_passes_the_generated_cases(tmp_path):
     assert "<failure" not in names
 
 
-@pytest.mark.parametrize("family", models.exported(models.EVERY_FAMILY))
+@pytest.mark.parametrize("family", sorted({*models.EVERY_FAMILY} - {*models.HYBRIDS, "phi3"}))
 def test_each_family_runs_every_real_case(tmp_path, family):
     model = models.tiny(family, "Q5_0", **benches.SMALL)
     names = benches.csim(tmp_path, model, "--case", "*position-*")
@@ -40,6 +40,26 @@ def test_each_family_runs_every_real_case(tmp_path, family):
     assert page.count("<svg") == 2
     assert "layer 1, tensor attn_out" in page
     assert "src=" not in page and "href=" not in page
+
+
+@pytest.mark.parametrize(
+    ("family", "mixer"), [("lfm2", "short_conv"), ("qwen35-grouped", "delta_net")]
+)
+def test_a_hybrid_runs_each_kernel_on_a_layer_that_has_it(tmp_path, family, mixer):
+    model = models.tiny(family, "Q5_0", **benches.SMALL)
+    names = benches.csim(tmp_path, model, "--case", "*/tiny*", "--direct", "pl")
+    in_layers = {(mixer, 0, 0), (mixer, 0, 95), ("gated_output", 0, 70), ("layer", 0, 70)}
+    in_layers |= {("qkv_rope", 2, 95), ("attention", 2, 0), ("layer", 2, 70)}
+    wanted = {f"{k}/{model.stem}/layer-{layer}-position-{at}" for k, layer, at in in_layers}
+    wanted |= {f"{kernel}/{model.stem}/position-70" for kernel in ("token", "model")}
+    assert wanted <= set(names)
+    assert "layer 3, tensor conv_out" in (tmp_path / "report.html").read_text()
+
+
+def test_a_layer_without_the_kernel_is_answered_with_those_that_have_it():
+    model = models.tiny("lfm2", "Q5_0", **benches.SMALL)
+    arguments = ["csim", model, "--kernel", "short_conv", "--layer", 2]
+    assert "one of the layers 0, 1, 3" in benches.command(*arguments, status=1).stderr
 
 
 def test_matrices_that_export_converts_are_checked_as_converted(tmp_path):

@@ -29,11 +29,20 @@ def read(folder):
     )
 
 
-@pytest.mark.parametrize("kernel", KERNELS)
-@pytest.mark.parametrize(("family", "count"), [("qwen3", 1), ("gpt2", 1), ("gemma3", 4)])
+@pytest.mark.parametrize(
+    ("family", "count", "kernel"),
+    [
+        *((*each, k) for each in [("qwen3", 1), ("gpt2", 1), ("gemma3", 4)] for k in KERNELS),
+        *(("lfm2", 2, kernel) for kernel in ("short_conv", "gated_output")),
+        *(("qwen35-grouped", 4, kernel) for kernel in ("delta_net", "gated_output", "attention")),
+        ("gemma2", 1, "lm_head_topk"),
+        ("phi4", 1, "qkv_rope"),
+    ],
+)
 def test_a_bench_needs_nothing_but_the_folder(tmp_path, family, count, kernel):
     model = models.tiny(family, "Q4_1", **benches.SMALL)
-    vectors(model, tmp_path, kernel, "--layer", 1, "--position", 65, "--pass-tokens", count)
+    layer = [] if family in models.HYBRIDS and kernel == "attention" else ["--layer", 1]
+    vectors(model, tmp_path, kernel, *layer, "--position", 65, "--pass-tokens", count)
     manifest, files, data = read(tmp_path)
 
     assert manifest["version"] == 2
@@ -74,6 +83,27 @@ def test_weights_are_the_ggufs_and_outputs_the_goldens(tmp_path):
     golden = zynqlm_golden.Model(model).run([5, 9, 2])
     np.testing.assert_array_equal(data["input", "residual"], golden["layer.1.residual"][2])
     np.testing.assert_array_equal(data["expected", "output"], golden["layer.1.output"][2])
+
+
+@pytest.mark.parametrize("family", ["lfm2", "qwen35"])
+def test_a_hybrid_layers_kernels_come_with_all_of_its_tensors(tmp_path, family):
+    model, given = models.tiny(family, "Q4_1", **benches.SMALL), set()
+    for kernel in ("short_conv" if family == "lfm2" else "delta_net", "gated_output", "mlp"):
+        vectors(model, tmp_path, kernel, "--position", 0)
+        given |= {name for role, name in read(tmp_path)[1] if role == "gguf"}
+    assert given == {t.name for t in gguf.GGUFReader(model).tensors if "blk.0." in t.name}
+
+
+def test_a_state_is_where_the_manifest_says_and_starts_as_zeros(tmp_path):
+    model = models.tiny("lfm2", "Q4_1", **benches.SMALL)
+    vectors(model, tmp_path, "short_conv", "--ids", "5,9", "--pass-tokens", 2)
+    manifest, files, data = read(tmp_path)
+    states = manifest["states"]
+    assert files["input", "state"]["address"] == states["address"] + states["before"]
+    assert files["expected", "state.1"]["address"] == states["address"] + states["after"][1]
+    assert data["input", "state"].tolist() == 2 * 64 * [0]
+    inputs = zynqlm_golden.Model(model).run([5, 9])["layer.0.conv_in"]
+    np.testing.assert_array_equal(data["expected", "state.1"], inputs.ravel())
 
 
 def test_a_manifest_has_the_fields_of_version_1(tmp_path):

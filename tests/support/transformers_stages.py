@@ -67,7 +67,7 @@ def stages_of(model, ids):
         if is_gpt2:
             layer = _gpt2_layer(*calls.within(at))
         elif hasattr(module, "conv"):
-            layer = _convolution(*calls.within(f"{at}.conv"))
+            layer = _convolution(module.conv, *calls.within(f"{at}.conv"))
         elif hasattr(module, "linear_attn"):
             layer = _delta_net(
                 module.linear_attn, next(rule_calls), *calls.within(f"{at}.linear_attn")
@@ -130,9 +130,10 @@ def _attention(code, module, angles, inputs, outputs):
     return layer | {"context": inputs[out], "attn_out": outputs[out]}
 
 
-def _convolution(inputs, outputs):
+def _convolution(module, inputs, outputs):
     b, c, x = outputs["in_proj"].chunk(3, dim=-1)
-    layer = {"conv_in": b * x, "conv_gate": c}
+    convolved = module.conv((b * x).transpose(1, 2))[..., : x.shape[1]].transpose(1, 2)
+    layer = {"conv_in": b * x, "conv_out": convolved, "attn_gate": c}
     return layer | {"context": inputs["out_proj"], "attn_out": outputs["out_proj"]}
 
 

@@ -7,6 +7,7 @@
 #include "firmware/core/model/images.h"
 #include "firmware/core/reply/reply.h"
 #include "firmware/platform/platform.h"
+#include "layout/program_check.h"
 
 static char warnings[(ZL_IMAGE_KINDS + 3) * ZL_SENTENCE_BYTES];
 static uint32_t warnings_size;
@@ -73,6 +74,10 @@ static void describe_model(ZlBoard *board, const ZlWeightsHeader *weights) {
     board->heads = weights->heads;
     board->kv_heads = weights->kv_heads;
     board->head_size = weights->head_size;
+    board->rope_values = (uint16_t)weights->rope_values;
+    for (uint32_t i = 0; i < weights->descriptor_count; i++) {
+        board->operations |= (uint16_t)zl_operations(&zl_descriptors(weights)[i]);
+    }
     board->vocabulary = weights->vocabulary;
     board->token_count = weights->token_count;
     board->weights_bytes = weights->header.bytes;
@@ -119,4 +124,13 @@ void zl_serve_info(void) {
     warn_of_images();
     warn_of_fabric(fabric, machine);
     zl_reply(ZL_MSG_BOARD, &board, sizeof board, warnings, warnings_size);
+}
+
+bool zl_serve_descriptors(void) {
+    if (!zl_require_weights()) {
+        return false;
+    }
+    const ZlWeightsHeader *weights = zl_images()->weights;
+    zl_reply_data(zl_descriptors(weights), (weights->body_count + 1) * sizeof(ZlDescriptor));
+    return true;
 }

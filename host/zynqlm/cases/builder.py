@@ -13,9 +13,10 @@ from zynqlm.cases.case import Access, Case, Place, Start
 from zynqlm.cases.kv_cache import KvCache
 from zynqlm.cases.memory import MemoryBuilder, beats
 from zynqlm.cases.programs import FLOAT_BYTES, ZL
-from zynqlm.cases.state import LayerState, has_state
+from zynqlm.cases.state import LayerState
 from zynqlm_tools.export.packing import BEAT, PORTS
 from zynqlm_tools.plan import cache_span
+from zynqlm_tools.weights_image import has_state
 
 _WEIGHTS_ALIGNMENT = 64 // BEAT
 CACHED = (ZL.ZL_OP_QKV_ROPE, ZL.ZL_OP_ATTENTION)
@@ -34,6 +35,7 @@ class CaseBuilder:
     ) -> None:
         self.memory = MemoryBuilder(origin)
         self.starts: list[Start] = []
+        self.rope_gains = np.ones((1, 1))  # of each pair's cos and sin: [pair, 1]
         self._types = programs.type_names(descriptors)
         self._first_layer = first_layer
         self._histories: list[tuple[Any, Any, NDArray[Any]]] = []
@@ -109,7 +111,7 @@ class CaseBuilder:
         if inputs is not None:
             program.input = self.memory.place(np.asarray(inputs, "<f4"))
         if angles is not None:
-            turns = np.stack([np.cos(angles), np.sin(angles)], axis=-1)
+            turns = np.stack([np.cos(angles), np.sin(angles)], axis=-1) * self.rope_gains
             program.rope = self.memory.place(turns.astype("<f4"))
         if later_tokens:
             program.more_tokens = self.memory.place(np.array(later_tokens, "<u4"))

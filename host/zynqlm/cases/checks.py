@@ -13,7 +13,9 @@ from zynqlm.cases.kv_cache import KvCache
 from zynqlm.cases.memory import Memory
 from zynqlm.cases.programs import KERNELS, ZL, Slot, float_beats, layer_numbers, slots, traced
 from zynqlm.cases.shapes import Axes
-from zynqlm.cases.state import LayerState, has_state
+from zynqlm.cases.state import LayerState
+from zynqlm.reference.descriptors import head_size
+from zynqlm_tools.weights_image import has_state
 
 ARITHMETIC = "arithmetic"
 GOLDEN = "golden"
@@ -112,7 +114,7 @@ def same_as_alone(slot: Slot, alone: Any, descriptors: Sequence[Any]) -> Check:
             for name, size, *addresses in regions:
                 place = Place(KERNELS[d.opcode], name, layer)
                 got, wanted = (after.view(address, size, np.uint32) for address in addresses)
-                axes = Axes.of(name, slot.position, d.head_size)
+                axes = Axes.of(name, slot.position, head_size(d))
                 found.append(compare(place, "the bits of the position alone", got, wanted, 0, axes))
         return found
 
@@ -201,7 +203,7 @@ def _compare_tensor(
     tensor: Expected, against: str, after: Memory, values: NDArray[Any], bound: NDArray[Any]
 ) -> Comparison:
     first = tensor.skip if tensor.place.tensor == "logits" else 0
-    axes = Axes.of(tensor.place.tensor, tensor.slot.position, tensor.descriptor.head_size, first)
+    axes = Axes.of(tensor.place.tensor, tensor.slot.position, head_size(tensor.descriptor), first)
     return compare(tensor.place, against, tensor.found_in(after), values, bound, axes)
 
 

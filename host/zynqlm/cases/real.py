@@ -11,22 +11,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zynqlm.cases import checks, programs
-from zynqlm.cases.activations import Activations, run_golden
-from zynqlm.cases.builder import CaseBuilder
+from zynqlm.cases.activations import KEPT_POSITIONS, Activations, Floats, run_golden
+from zynqlm.cases.builder import CACHED, CaseBuilder
 from zynqlm.cases.case import Case, Place
 from zynqlm.cases.memory import Memory
 from zynqlm.cases.programs import KERNELS, ZL
 from zynqlm.reference.golden import Reference
+from zynqlm.reference.stages import ROTATED
 from zynqlm_tools import tokenizer
 from zynqlm_tools.errors import ZynqlmError
-from zynqlm_tools.export.model import read_model
+from zynqlm_tools.export.layers import Attention, Convolution, DeltaNet
+from zynqlm_tools.export.model import Model, read_model
 from zynqlm_tools.export.rope import stored_order
 from zynqlm_tools.export.weights import WeightsWriter, build_weights
 from zynqlm_tools.gguf_file import GgufFile
 from zynqlm_tools.template import Prompt
-from zynqlm_tools.weights_image import WeightsImage
+from zynqlm_tools.weights_image import WeightsImage, has_state
 
-LAYER_KERNELS = ("qkv_rope", "attention", "mlp")
+LAYER_KERNELS = ("qkv_rope", "attention", "short_conv", "delta_net", "gated_output", "mlp")
 DEFAULT_POSITION = 70  # past the cache's second page
 
 _TEXT = """\
@@ -35,7 +37,11 @@ The lock keeper opens the upper gates at six, when the first barge comes down fr
 the gauge, oiling the winch and asking the skipper about the weather upstream. "Rain by Thursday," \
 he says. Her grandfather kept the same lock in 1931, and wrote each boat's name in a green book.
 """
-_ROTATED = ("q", "k", "q_rope", "k_rope")
+_KERNELS_OF = {
+    Attention: ("qkv_rope", "attention", "mlp"),
+    Convolution: ("short_conv", "gated_output", "mlp"),
+    DeltaNet: ("delta_net", "gated_output", "mlp"),
+}
 
 
 class RealCases:
@@ -63,6 +69,22 @@ class RealCases:
             if not 0 <= value < count:
                 raise ZynqlmError(f"{self.path} has no {name} {value}: choose 0 to {count - 1}")
 
+    def kernels(self, layer: int) -> tuple[str, ...]:
+        return _KERNELS_OF[type(self.model.layers[layer].mixer)]
+
+    def layer_with(self, kernel: str, layer: int | None) -> int:
+        """`layer`, if it has this kernel; without one, the first that has."""
+        self.require(layer or 0, 0)
+        having = [n for n in range(self.model.shape.layers) if kernel in self.kernels(n)]
+        if not having:
+            raise ZynqlmError(f"no layer of {self.path} has the kernel {kernel}")
+        if layer is not None and layer not in having:
+            raise ZynqlmError(
+                f"layer {layer} of {self.path} has {', '.join(self.kernels(layer))}. For {kernel}, "
+                f"choose one of the layers {', '.join(map(str, having))}"
+            )
+        return having[0] if layer is None else layer
+
     def pass_start(self, layer: int, last: int, count: int) -> int:
         """The first position of a pass of `count` that ends at `last`."""
         self.require(layer, last)
@@ -74,10 +96,11 @@ class RealCases:
         return last + 1 - count
 
     def mixes(self) -> dict[tuple[str, ...], int]:
-        """The first layer with each distinct mix of its matrices' block types."""
+        """The first layer with each distinct mix of kernels and block types."""
         first: dict[tuple[str, ...], int] = {}
         for number, layer in enumerate(self.model.layers):
-            first.setdefault(tuple(each.weight.type.name for each in layer.linears()), number)
+            types = (each.weight.type.name for each in layer.linears())
+            first.setdefault((*self.kernels(number), *types), number)
         return first
 
     def layer_bytes(self, layer: int) -> int:
@@ -89,19 +112,19 @@ class RealCases:
         It is a pass of `count` positions, which ends at `position`.
         """
         first = self.pass_start(layer, position, count)
-        image = WeightsImage(build_weights(self.model, [layer], head=False))
+        image = WeightsImage(build_weights(self._reaching(position), [layer], head=False))
         descriptors = [d for d in image.descriptors if KERNELS[d.opcode] in kernels]
         goldens = self.goldens(position, count, until=f"layer.{layer}.output")
-        builder = CaseBuilder(bytes(image.data), descriptors, position + 1, first_layer=layer)
-        if kernels[0] != "mlp":
-            builder.fill_cache(descriptors[0], *self.history(layer, position, first))
+        builder = _builder(image, descriptors, position + 1, layer)
+        states = [builder.another_state() for _ in range(count + 1)]
+        self._recall(builder, descriptors[0], layer, position, first, states[0])
         places = [Place(kernels[0], name, layer) for name in programs.inputs(descriptors[0])]
         inputs = np.concatenate([golden(place) for golden in goldens for place in places])
         angles = _angles(image, range(first, position + 1))
         program = builder.program(
             descriptors, inputs, angles, position=first, more_positions=count - 1
         )
-        start = builder.start(program, descriptors)
+        start = builder.start(program, descriptors, states=builder.states(*states))
         start.checks.append(checks.near_golden(start.arguments[ZL.ZL_REG_PROGRAM], goldens, layer))
         return builder.case()
 
@@ -139,14 +162,15 @@ class RealCases:
         return builder.case()
 
     def tokens(self, first: int, last: int) -> Case:
-        """Whole tokens from position `first` on; the cache before it is the golden's."""
+        """Whole tokens from position `first` on, after the golden's cache and state."""
         self.require(0, last)
-        image = WeightsImage(build_weights(self.model))
+        image = WeightsImage(build_weights(self._reaching(last)))
         descriptors, [golden] = image.descriptors, self.goldens(last)
-        builder = CaseBuilder(bytes(image.data), descriptors, last + 1)
-        for d in descriptors:
-            if d.opcode == ZL.ZL_OP_QKV_ROPE and first:
-                builder.fill_cache(d, *self.history(d.layer, last, first))
+        builder = _builder(image, descriptors, last + 1)
+        state = builder.another_state()
+        for d, layer in zip(descriptors, programs.layer_numbers(descriptors), strict=True):
+            if layer is not None and d.opcode != ZL.ZL_OP_ATTENTION:  # whose cache is filled
+                self._recall(builder, d, layer, last, first, state)
         each_token = []
         for position, token in list(enumerate(self.ids_to(last)))[first:]:
             program = builder.program(
@@ -157,7 +181,9 @@ class RealCases:
                 position=position,
                 token_count=image.header.token_count,
             )
-            start = builder.start(program, descriptors, f"position {position}")
+            start = builder.start(
+                program, descriptors, f"position {position}", builder.states(state, state)
+            )
             each_token.append(program)
         logits = self._runs[last].logits
         assert logits is not None
@@ -184,7 +210,7 @@ class RealCases:
 
         def lookup(row: int, place: Place) -> NDArray[Any]:
             values: NDArray[Any] = tensors[self._golden_name(place)][row]
-            return self._stored(values) if place.tensor in _ROTATED else values
+            return self._stored(values) if place.tensor in ROTATED else values
 
         return [functools.partial(lookup, row) for row in range(-count, 0)]
 
@@ -193,6 +219,26 @@ class RealCases:
         history = self._runs[reached].history
         keys, values = (history[f"layer.{layer}.{name}"][:count] for name in ("k_rope", "v"))
         return self._stored(keys), values
+
+    def state(self, d: Any, layer: int, reached: int, count: int) -> tuple[Floats, Floats]:
+        """A layer's matrices and inputs after `count` positions, from `goldens(reached)`."""
+        if reached - count >= KEPT_POSITIONS:
+            reached = count
+            self.goldens(reached)
+        return self._runs[reached].state(layer, count, d.window)
+
+    def _reaching(self, position: int) -> Model:
+        """With the LongRoPE factors that the golden has for a text of this length."""
+        return read_model(self.file.metadata, self.file.tensors, self.path, context=position + 1)
+
+    def _recall(
+        self, builder: CaseBuilder, d: Any, layer: int, reached: int, count: int, state: int
+    ) -> None:
+        """Gives a descriptor what the first `count` positions have left for it."""
+        if has_state(d):
+            builder.fill_state(d, state, *self.state(d, layer, reached, count))
+        elif d.opcode in CACHED:
+            builder.fill_cache(d, *self.history(layer, reached, count))
 
     def _golden_name(self, place: Place) -> str:
         if place.tensor != "input":
@@ -205,8 +251,8 @@ class RealCases:
     def _stored(self, values: NDArray[Any]) -> NDArray[Any]:
         if not self.model.settings.family.rope_halves:
             return values
-        size = self.model.shape.head_size
-        return values[..., stored_order(values.shape[-1] // size, size)]
+        size, turned = self.model.shape.head_size, self.model.settings.rope.size
+        return values[..., stored_order(values.shape[-1] // size, size, turned)]
 
 
 def ids_and_position(
@@ -234,6 +280,19 @@ def _ids(file: GgufFile, reference: Reference, prompt: str | Sequence[int] | Non
     return reference.tokenizer.encode(Prompt.plain(_TEXT), add_bos=True)
 
 
+def _builder(
+    image: WeightsImage, descriptors: Sequence[Any], context: int, first_layer: int = 0
+) -> CaseBuilder:
+    builder, header = (
+        CaseBuilder(bytes(image.data), descriptors, context, first_layer),
+        image.header,
+    )
+    if header.rope_gain:
+        turns = image.vector(header.rope_frequencies, header.head_size // 2) != 0
+        builder.rope_gains = np.where(turns, header.rope_gain, 1)[:, None]
+    return builder
+
+
 def _angles(image: WeightsImage, positions: Sequence[int]) -> NDArray[np.float64] | None:
     """[table, position, pair]"""
     header = image.header
@@ -247,10 +306,9 @@ def _drift(
 ) -> dict[Place, float]:
     """For each traced tensor, the RMS of its difference from the golden over the golden's RMS."""
     errors, address = {}, program.trace
-    for d in descriptors:
-        kernel = KERNELS[d.opcode]
+    for d, layer in zip(descriptors, programs.layer_numbers(descriptors), strict=True):
         for name, size in programs.traced(d).items():
-            place = Place(kernel, name, d.layer if kernel in LAYER_KERNELS else None)
+            place = Place(KERNELS[d.opcode], name, layer)
             wanted = golden(place).astype(np.float64)
             difference = np.linalg.norm(after.view(address, size) - wanted)
             errors[place] = float(difference / (np.linalg.norm(wanted) or 1))

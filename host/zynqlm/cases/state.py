@@ -14,10 +14,6 @@ ZL = layout.load("program")
 _BEAT_FLOATS, _BURST_BEATS = 4, 16
 
 
-def has_state(d: Any) -> bool:
-    return d.opcode in (ZL.ZL_OP_SHORT_CONV, ZL.ZL_OP_DELTA_NET)
-
-
 def offset_before(states: Any, index: int) -> int:
     """Of the state that a position of the pass reads."""
     return int(states.after[index - 1] if index else states.before)

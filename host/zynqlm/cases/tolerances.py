@@ -253,7 +253,7 @@ def rotate(x: Estimate, turns: Reals, angle_limit: float) -> Estimate:
     own, other = x.value * cos, partner.value * sin
     limit = x.limit * np.abs(cos) + partner.limit * np.abs(sin)
     limit += ROUNDING * (np.abs(own) + np.abs(other))
-    limit += angle_limit * np.hypot(x.value, partner.value)
+    limit += angle_limit * np.hypot(x.value, partner.value) * np.hypot(cos, sin)
     return _rounded(own + other, limit, np.hypot(x.noise * cos, partner.noise * sin))
 
 

@@ -15,9 +15,10 @@ from zynqlm.cases.expectation import Expectation, port_streams
 from zynqlm.cases.kv_cache import KvCache
 from zynqlm.cases.programs import ZL
 from zynqlm.cases.real import RealCases
+from zynqlm.cases.state import LayerState
 from zynqlm_tools import atomic
 from zynqlm_tools.export import requantize
-from zynqlm_tools.export.blocks import ggml_type
+from zynqlm_tools.export.blocks import BLOCK_TYPES, ggml_type
 from zynqlm_tools.export.packing import BEAT
 from zynqlm_tools.ownership import FolderKind
 from zynqlm_tools.tensor import Tensor
@@ -29,29 +30,44 @@ MANIFEST = "manifest.json"
 _LINES_AT_ONCE = 1 << 16
 _MATRIX_NAMES = {
     "qkv_rope": ("q", "k", "v"),
-    "attention": ("output",),
+    "attention": ("output", "gate"),
+    "short_conv": ("b", "x"),
+    "delta_net": ("qkv", "alpha", "beta"),
+    "gated_output": ("output", "gate"),
     "mlp": ("gate", "up", "down"),
     "lm_head_topk": ("head",),
 }
 _GGUF_PREFIXES = {
     "qkv_rope": ("attn_norm", "attn_q", "attn_k", "attn_v"),
     "attention": ("attn_output",),
-    "mlp": ("ffn_",),
+    "short_conv": ("attn_norm", "shortconv.in_proj", "shortconv.conv"),
+    "delta_net": ("attn_norm", "attn_qkv", "ssm_conv1d", "ssm_a", "ssm_beta", "ssm_dt"),
+    "gated_output": (
+        "attn_norm",
+        "shortconv.in_proj",
+        "shortconv.out_proj",
+        "attn_gate",
+        "attn_qkv_gate",
+        "ssm_norm",
+        "ssm_out",
+    ),
+    "mlp": ("ffn_", "post_ffw_norm"),
 }
 
 Entry = tuple[str, str, NDArray[Any], dict[str, Any]]  # role, name, values, further facts
 
 
 def write_vectors(
-    cases: RealCases, kernel: str, layer: int, position: int, folder: Path, count: int = 1
+    cases: RealCases, kernel: str, layer: int | None, position: int, folder: Path, count: int = 1
 ) -> dict[str, Any]:
     """Replaces the vectors in `folder`, all or nothing, and returns the manifest.
 
     They are of a pass of `count` positions, which ends at `position`.
     """
     atomic.check(folder, _VECTORS_KIND)
-    cases.require(layer, position)
     is_head = kernel == "lm_head_topk"
+    layer = layer or 0 if is_head else cases.layer_with(kernel, layer)
+    cases.require(layer, position)
     if is_head:
         case = cases.head(position, False, count)
     else:
@@ -66,6 +82,7 @@ def write_vectors(
         *_gguf_tensors(cases, kernel, layer),
         *_port_order(case, wanted, kernel),
         *_cache(cases, case, wanted, place),
+        *_states(cases, case, wanted, layer),
         *_outputs(wanted, goldens),
     ]
     manifest = {
@@ -81,6 +98,10 @@ def write_vectors(
         "program": _fields(wanted.program),
         "descriptor": _fields(wanted.descriptors[0]),
     }
+    if (turned := cases.model.settings.rope.size) != cases.model.shape.head_size:
+        manifest["rope_values"] = turned
+    if wanted.remembered:
+        manifest["states"] = _fields(wanted.states)
     return save(folder, manifest, entries)
 
 
@@ -126,13 +147,19 @@ def _inputs(
 def _gguf_tensors(cases: RealCases, kernel: str, layer: int) -> Iterator[Entry]:
     tensors = cases.file.tensors
     head = "output." if "output.weight" in tensors else "token_embd."
-    in_layer = tuple(f"blk.{layer}.{prefix}" for prefix in _GGUF_PREFIXES.get(kernel, ()))
+    family, prefixes = cases.model.settings.family, [*_GGUF_PREFIXES.get(kernel, ())]
+    if kernel == "attention":
+        prefixes += ["attn_norm", "attn_q."] * family.attention_gate
+        prefixes += ["post_attention_norm"] * family.post_norms
+    prefixes += [family.mlp_norm] * (kernel == "mlp")
+    in_layer = tuple(f"blk.{layer}.{prefix}" for prefix in prefixes)
     for name, stored in tensors.items():
-        if name.startswith(in_layer or ("output_norm.", head)):
+        if name.startswith(in_layer or (f"{family.final_norm}.", head)):
             converted = requantize.is_converted(stored)
             tensor: Tensor = requantize.Conversion(stored).result if converted else stored
             facts = {"type": tensor.type.name, "rows": tensor.rows, "columns": tensor.columns}
-            yield "gguf", name, tensor.read() if tensor.rows > 1 else tensor.floats(), facts
+            in_blocks = tensor.type in BLOCK_TYPES and tensor.rows > 1
+            yield "gguf", name, tensor.read() if in_blocks else tensor.floats(), facts
 
 
 def _port_order(case: Case, wanted: Expectation, kernel: str) -> Iterator[Entry]:
@@ -168,6 +195,21 @@ def _cache(cases: RealCases, case: Case, wanted: Expectation, place: Place) -> I
             words,
             {"address": program.cache + port * program.cache_stride},
         )
+
+
+def _states(cases: RealCases, case: Case, wanted: Expectation, layer: int) -> Iterator[Entry]:
+    """In memory's order. Each position of a pass leaves a state of its own."""
+    if not wanted.remembered:
+        return
+    program, d, states = wanted.program, wanted.descriptors[0], wanted.states
+    part, at = LayerState(d), states.address + states.before
+    yield "input", "state", part.stored(case.memory, at), {"address": at}
+    for left in wanted.remembered:
+        last, name = program.position + program.more_positions, _named("state", left.slot)
+        values = part.in_memory_order(*cases.state(d, layer, last, left.slot.position + 1))
+        yield "expected", name, values, {"address": left.address, "first_value": 0}
+        bounds = part.in_memory_order(left.matrices.golden_bound, left.inputs.golden_bound)
+        yield "tolerance", name, bounds, {}
 
 
 def _outputs(wanted: Expectation, goldens: Sequence[checks.Golden]) -> Iterator[Entry]:

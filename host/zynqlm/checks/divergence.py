@@ -100,8 +100,9 @@ def compare(
     """Reads all logits of a virtual board that the connection started, and a sample of others'."""
     tracer = Tracer(connection)
     result = Comparison(is_exact=connection.virtual is not None)
+    model = reference.for_context(tracer.facts.context)
     for chunk in chunks:
-        logits = reference.model.forward(reference.ids_of(chunk[:-1], None))
+        logits = model.forward(reference.ids_of(chunk[:-1], None))
         for position, token in enumerate(chunk[:-1]):
             if position + 1 < first_scored(len(chunk)):
                 tracer.forward(token, position, top_k=0)

@@ -1,5 +1,6 @@
 """Runs a board one token at a time, and reads what its kernels wrote."""
 
+import ctypes
 import fnmatch
 import functools
 import itertools
@@ -16,7 +17,7 @@ from zynqlm.client.prompt_request import Form
 from zynqlm.client.rendering import plain, render
 from zynqlm.client.stream import Stream
 from zynqlm.client.wire import M
-from zynqlm.reference.stages import Floats, Stage, by_descriptor
+from zynqlm.reference.stages import Floats, Stage, by_descriptor, plain_descriptors
 from zynqlm_tools import layout
 from zynqlm_tools.errors import ContextError, RequestError, ZynqlmError
 
@@ -46,7 +47,8 @@ class Tracer:
         if facts.images[M.ZL_IMAGE_WEIGHTS] != M.ZL_IMAGE_GOOD:
             why = " ".join(connection.info.warnings) or "Load a bundle that has weights."
             raise ZynqlmError(f"The board has no model to run. {why}")
-        traced = list(itertools.chain.from_iterable(by_descriptor(facts, facts.model_flags)))
+        each = by_descriptor(facts, facts.model_flags, self._descriptors())
+        traced = list(itertools.chain.from_iterable(each))
         self.logits = Stage("logits", "lm_head_topk", facts.vocabulary)
         self.stages = [*traced, self.logits]
         offsets = itertools.accumulate((stage.size for stage in traced), initial=0)
@@ -169,6 +171,13 @@ class Tracer:
                 tensors[stage.name][position] = values
             advance(1)
         return {"ids": np.array(ids, np.int32), **tensors}
+
+    def _descriptors(self) -> list[Any]:
+        """They take seconds on a slow line, so only a hybrid model's are asked for."""
+        if not self.facts.operations & (_PROGRAM.ZL_WITH_SHORT_CONV | _PROGRAM.ZL_WITH_DELTA_NET):
+            return plain_descriptors(self.facts, self.facts.model_flags)
+        data, kind = self.connection.ask(M.ZL_MSG_DESCRIPTORS), _PROGRAM.ZlDescriptor
+        return list((kind * (len(data) // ctypes.sizeof(kind))).from_buffer_copy(data))
 
     def _range(self, stage: Stage) -> tuple[int, int]:
         is_logits = stage is self.logits

@@ -111,10 +111,13 @@ def verify(
     tracer.check(ids)
     converted = sum(map(requantize.is_rounded, gguf.tensors.values()))
     result = Verification("full" if full else "sketch", len(ids), converted)
-    with golden_rows(ExportedModel(gguf), ids) as golden:
+    context = tracer.facts.context
+    with golden_rows(ExportedModel(gguf, context=context), ids) as golden:
         compared, alone = _compare_positions(tracer, golden, ids, result, advance)
         if converted:
-            result.rounding = _rounding(gguf, golden, ids)
+            result.rounding = _rounding(
+                zynqlm_golden.Model(gguf.path, context=context), golden, ids
+            )
     result.engine = tracer.engine
     result.not_compared = _not_compared(len(result.kl), compared, len(ids))
     if not result.first_difference:
@@ -122,9 +125,9 @@ def verify(
     return result
 
 
-def _rounding(gguf: GgufFile, exported: GoldenRows, ids: Sequence[int]) -> Rounding:
+def _rounding(unrounded: zynqlm_golden.Model, exported: GoldenRows, ids: Sequence[int]) -> Rounding:
     kl, same = [], []
-    for position, own in enumerate(zynqlm_golden.Model(gguf.path).forward(list(ids))):
+    for position, own in enumerate(unrounded.forward(list(ids))):
         rounded = exported.row("logits", position)
         kl.append(_kl(_log_softmax(own), _log_softmax(rounded)))
         same.append(own.argmax() == rounded.argmax())
@@ -230,7 +233,7 @@ def _locate(tracer: Tracer, stage: Stage, position: int, expected: Floats) -> Di
     # Ports and lanes show only in the order in which the board holds the values.
     got, wanted = (stage.to_board(each).astype(np.float64) for each in (actual, expected))
     bounds = np.full(len(got), ERROR_BOUND * np.sqrt(np.mean(wanted**2)))
-    axes = Axes.of(stage.name.rpartition(".")[2], None, tracer.facts.head_size)
+    axes = Axes.of(stage.name.rpartition(".")[2], None, stage.head_size)
     bad = ~(abs(got - wanted) <= bounds)
     shares = [str(Shape.of(bad, got, wanted, bounds, axes))] if bad.any() else []
     shares += filter(None, [positions_share([position], range(position))])

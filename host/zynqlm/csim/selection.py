@@ -19,9 +19,6 @@ KERNELS = (
     "engine",
     "embed",
     *LAYER_KERNELS,
-    "short_conv",
-    "delta_net",
-    "gated_output",
     "lm_head_topk",
     "layer",
     "token",
@@ -30,6 +27,7 @@ KERNELS = (
 )
 
 _FAR_POSITION = 2047  # the end of a bundle's default context
+_FORGETFUL = ("gated_output", "mlp")  # they see nothing of earlier positions
 _LARGEST_PYTHON_LAYER = 4 << 20
 
 
@@ -104,25 +102,30 @@ def _real(choice: Choice) -> Iterator[Task]:
         cases = _opened(model.absolute(), choice.ids or choice.prompt)
         position = cases.default_position if choice.position is None else choice.position
         cases.require(choice.layer or 0, position)
+        if choice.layer is not None and choice.kernel in LAYER_KERNELS:
+            cases.layer_with(choice.kernel, choice.layer)
         task = functools.partial(_real_task, choice, model)
         mixes = cases.mixes()
         layers = [layer for mix, layer in mixes.items() if mix not in seen]
         layers = layers if choice.layer is None else [choice.layer]
         for layer in layers:
-            for kernel in LAYER_KERNELS:
+            for kernel in cases.kernels(layer):
                 yield task(kernel, layer, position, "in_layer", [kernel], layer, position)
         is_first, seen = not seen, seen | set(mixes)
         if not is_first:
             continue
 
-        layer, far = layers[0], min(_FAR_POSITION, cases.context - 1)
-        for edge in sorted({0, far} - {position}) if choice.position is None else ():
-            for kernel in ("qkv_rope", "attention"):
-                yield task(kernel, layer, edge, "in_layer", [kernel], layer, edge)
-        whole = task("layer", layer, position, "in_layer", LAYER_KERNELS, layer, position)
-        patient = cases.layer_bytes(layer) <= _LARGEST_PYTHON_LAYER
-        machine = Machine.PYTHON_MEMORY if patient else None
-        yield dataclasses.replace(whole, machine=machine, slow=True)
+        far = min(_FAR_POSITION, cases.context - 1)
+        first_of_each_kind = {cases.kernels(layer): layer for layer in reversed(layers)}
+        for layer in sorted(first_of_each_kind.values()):
+            kernels = cases.kernels(layer)
+            for edge in sorted({0, far} - {position}) if choice.position is None else ():
+                for kernel in (each for each in kernels if each not in _FORGETFUL):
+                    yield task(kernel, layer, edge, "in_layer", [kernel], layer, edge)
+            whole = task("layer", layer, position, "in_layer", kernels, layer, position)
+            patient = cases.layer_bytes(layer) <= _LARGEST_PYTHON_LAYER
+            machine = Machine.PYTHON_MEMORY if patient else None
+            yield dataclasses.replace(whole, machine=machine, slow=True)
         if choice.layer is None:
             yield task("embed", None, position, "embed", position)
             head = task("lm_head_topk", None, position, "head", position)

@@ -13,11 +13,11 @@ from zynqlm.cases import programs
 from zynqlm.cases.case import Start
 from zynqlm.cases.memory import Memory
 from zynqlm.cases.programs import ZL
-from zynqlm.cases.state import has_state
 from zynqlm.csim.judging import BenchError
 from zynqlm.csim.tasks import Task
 from zynqlm.virtual import rtl
 from zynqlm_tools.boards import BoardSpec
+from zynqlm_tools.weights_image import has_state
 
 _LATENCY, _BYTES_PER_CYCLE = 9, 128.0
 _FIXED_CYCLES, _CYCLES_A_BEAT = 1_000_000, 100  # a start that takes longer will never end

@@ -114,8 +114,8 @@ class Differentiable(zynqlm_golden.Model):
     def _back_convolution(self, block: str, stages: Stages, dy: Floats) -> Floats:
         dcontext = self._back_linear(f"{block}.shortconv.out_proj", dy)
         taps = self._weights.table(f"{block}.shortconv.conv.weight")
-        dc = dcontext * convolve(stages["conv_in"], taps)[0]
-        dproduct = back_convolve(dcontext * stages["conv_gate"], taps)
+        dc = dcontext * stages["conv_out"]
+        dproduct = back_convolve(dcontext * stages["attn_gate"], taps)
         name = f"{block}.shortconv.in_proj"
         b, _, x = np.split(self._linear(name, stages["attn_norm"]), 3, axis=1)
         return self._back_linear(name, np.hstack([dproduct * x, dc, dproduct * b]))

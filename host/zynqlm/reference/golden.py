@@ -38,11 +38,12 @@ def golden(
     """The float32 reference's tensors by name, with a row for each token.
 
     `prompt` is raw text, messages for the chat template, or ids. Without `stages`, only `ids` and
-    `logits` are kept. `as_exported` rounds matrices and pads shapes as `export` does. `context` is
-    that of the bundle to compare with, by which LongRoPE's factors are chosen.
+    `logits` are kept. `as_exported` rounds matrices and pads shapes as `export` does.
+    `context` is a bundle's, by which LongRoPE chooses its factors; by default, the prompt's length.
     """
-    reference = Reference(gguf, as_exported, context)
-    return reference.model.run(reference.ids_of(prompt, think), stages)
+    reference = Reference(gguf, as_exported)
+    ids = reference.ids_of(prompt, think)
+    return reference.for_context(context).run(ids, stages)
 
 
 class ExportedModel(zynqlm_golden.Model):
@@ -71,17 +72,19 @@ class ExportedModel(zynqlm_golden.Model):
 
 
 class Reference:
-    def __init__(
-        self, gguf: str | os.PathLike[str], as_exported: bool = False, context: int = 0
-    ) -> None:
+    def __init__(self, gguf: str | os.PathLike[str], as_exported: bool = False) -> None:
         self._file = file = GgufFile(gguf)
         self.path = file.path
         self._shape = read_model(file.metadata, file.tensors, file.path, for_kernels=False).shape
-        self.model = (
-            ExportedModel(file, context=context)
-            if as_exported
-            else zynqlm_golden.Model(file.path, functools.partial(_finite, file), context=context)
-        )
+        self._as_exported = as_exported
+        self.model = self.for_context(0)
+
+    def for_context(self, context: int) -> zynqlm_golden.Model:
+        """The model of a bundle with this context, by which LongRoPE chooses its factors."""
+        if self._as_exported:
+            return ExportedModel(self._file, context=context)
+        finite = functools.partial(_finite, self._file)
+        return zynqlm_golden.Model(self.path, finite, context=context)
 
     @functools.cached_property
     def tokenizer(self) -> ReferenceTokenizer:
@@ -113,7 +116,7 @@ class Reference:
             )
         return ids
 
-    def save(self, ids: list[int], output: Path, stages: bool) -> tuple[int, Floats]:
+    def save(self, ids: list[int], output: Path, stages: bool, context: int) -> tuple[int, Floats]:
         """Writes an .npz one tensor at a time. Returns their number, and the last logits."""
         names = []
         with tensor_file.writing(output) as add:
@@ -123,7 +126,7 @@ class Reference:
                 names.append(name)
 
             write("ids", np.array(ids, np.int32))
-            logits = self.model.forward(ids, write if stages else None)
+            logits = self.for_context(context).forward(ids, write if stages else None)
             write("logits", logits)
         return len(names), logits[-1]
 

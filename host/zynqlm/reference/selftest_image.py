@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from zynqlm.reference.descriptors import inputs
 from zynqlm.reference.golden import ExportedModel
 from zynqlm.reference.stages import Floats, Stage, by_descriptor
 from zynqlm_tools import image, layout
@@ -26,11 +27,12 @@ _KERNELS_IN_A_LAYER = 3
 
 
 def _layers_with_new_types(weights: WeightsImage) -> list[int]:
-    """The first layer with each mix of block types."""
+    """The first layer with each mix of kernels and block types."""
     first: dict[tuple[int, ...], int] = {}
     for layer in range(min(weights.header.layers, _MOST_LAYERS)):
         descriptors = (weights.descriptors[index] for index in _descriptors_of(layer))
-        first.setdefault(tuple(m.type for d in descriptors for m in d.matrix), layer)
+        mix = (each for d in descriptors for each in (d.opcode, *(m.type for m in d.matrix)))
+        first.setdefault(tuple(mix), layer)
     return list(first.values())
 
 
@@ -86,26 +88,26 @@ class _Writer:
         return start
 
 
-def build(gguf: Path, weights_image: Path) -> bytes:
+def build(gguf: Path, weights_image: Path, context: int) -> bytes:
     """Cases for the embedding, the head, and each kernel of a layer for each mix of types."""
     weights = WeightsImage(weights_image)
     header = weights.header
     layers = _layers_with_new_types(weights)
     positions = min(_POSITIONS, header.trained_context)
     ids = [header.token_count * (2 * n + 1) // (2 * positions) for n in range(positions)]
-    model = ExportedModel(GgufFile(gguf), layers=layers[-1] + 1)
+    model = ExportedModel(GgufFile(gguf), layers[-1] + 1, context)
     golden = model.run(ids)
 
-    traced = by_descriptor(header, header.flags)
+    traced = by_descriptor(header, header.flags, weights.descriptors[: header.body_count + 1])
     writer = _Writer(golden)
     for position in range(positions):
         writer.add(0, position, [], traced[0])
         for index in itertools.chain.from_iterable(map(_descriptors_of, layers)):
-            inputs = [traced[index - 1][-1]]  # every kernel's last tensor is the residual...
-            if traced[index][0].kernel == "attention":  # ...but for the one before this
-                *_, v, q_rope, k_rope = traced[index - 1]
-                inputs = [traced[index - 2][-1], q_rope, k_rope, v]
-            writer.add(index, position, inputs, traced[index])
+            _, *handed_on = inputs(weights.descriptors[index])  # by a layer's first kernel
+            earlier = {stage.name.rpartition(".")[2]: stage for stage in traced[index - 1]}
+            residual = traced[index - 1 - bool(handed_on)][-1]
+            given = [residual, *map(earlier.__getitem__, handed_on)]
+            writer.add(index, position, given, traced[index])
     logits = golden["logits"][-1]
     total = np.logaddexp.reduce(logits, dtype=np.float64, keepdims=True)
     last_output = traced[_descriptors_of(layers[-1])[-1]][-1]

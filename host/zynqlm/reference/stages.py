@@ -1,18 +1,22 @@
-"""The tensors that the kernels trace: their names, sizes and order, as layout/program.h lists them.
+"""The traced tensors under the golden's names, and in which order their values are.
 
 A `shape` is a ZlWeightsHeader or a ZlBoard, which name their fields alike.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from zynqlm.reference.descriptors import KERNELS, ZL, head_size, layer_numbers, traced
 from zynqlm_tools import layout
 from zynqlm_tools.export.rope import stored_order
 
 Floats = NDArray[np.float32]
+
+ROTATED = ("q", "k", "q_rope", "k_rope")
 
 _FLAGS = layout.load("weights_image").ZlModelFlag
 
@@ -25,6 +29,7 @@ class Stage:
     kernel: str
     size: int
     order: NDArray[np.intp] | None = None  # if the board's order is not the golden's
+    head_size: int = 0
 
     def from_board(self, values: Floats) -> Floats:
         """The tensor, or its first heads, in the golden's order."""
@@ -34,29 +39,36 @@ class Stage:
         return values if self.order is None else values[self.order]
 
 
-def by_descriptor(shape: Any, flags: int) -> list[list[Stage]]:
-    """What each descriptor traces, with the head's pages as one."""
-    queries, keys = shape.heads * shape.head_size, shape.kv_heads * shape.head_size
-    sizes = {"context": queries, "v": keys}
-    sizes |= dict.fromkeys(("q", "q_rope"), queries) | dict.fromkeys(("k", "k_rope"), keys)
-    sizes |= dict.fromkeys(("gate", "up", "mid"), shape.hidden)
-    orders: dict[str, NDArray[np.intp]] = {}
-    if flags & _FLAGS.ZL_MODEL_ROPE_HALVES:
-        orders |= dict.fromkeys(("q", "q_rope"), stored_order(shape.heads, shape.head_size))
-        orders |= dict.fromkeys(("k", "k_rope"), stored_order(shape.kv_heads, shape.head_size))
-    gate = ["gate"] if flags & _FLAGS.ZL_MODEL_GATED else []
-    kernels = {
-        "qkv_rope": ["attn_norm", "q", "k", "v", "q_rope", "k_rope"],
-        "attention": ["context", "attn_out", "residual"],
-        "mlp": ["mlp_norm", *gate, "up", "mid", "down", "output"],
-    }
-    body = [
+def rope_order(shape: Any, flags: int, size: int) -> NDArray[np.intp] | None:
+    """Of a Q or a K of this size, if the board's order is not the golden's."""
+    if not flags & _FLAGS.ZL_MODEL_ROPE_HALVES:
+        return None
+    return stored_order(size // shape.head_size, shape.head_size, shape.rope_values)
+
+
+def by_descriptor(shape: Any, flags: int, descriptors: Sequence[Any]) -> list[list[Stage]]:
+    """What each of a model's descriptors traces."""
+    return [
         [
-            Stage(f"layer.{layer}.{n}", kernel, sizes.get(n, shape.width), orders.get(n))
-            for n in names
+            Stage(
+                name if layer is None else f"layer.{layer}.{name}",
+                KERNELS[d.opcode],
+                size,
+                rope_order(shape, flags, size) if name in ROTATED else None,
+                head_size(d),
+            )
+            for name, size in traced(d).items()
         ]
-        for layer in range(shape.layers)
-        for kernel, names in kernels.items()
+        for d, layer in zip(descriptors, layer_numbers(descriptors), strict=True)
     ]
-    first = Stage("embedding", "embed", shape.width)
-    return [[first], *body, [Stage("final_norm", "lm_head_topk", shape.width)]]
+
+
+def plain_descriptors(shape: Any, flags: int) -> list[Any]:
+    """The shapes of the descriptors of a model whose layers all have attention without a gate."""
+    sizes = {name: getattr(shape, name) for name in ("width", "heads", "kv_heads", "head_size")}
+    embed, qkv, attention, mlp, head = (
+        ZL.ZlDescriptor(opcode, **sizes) for opcode in range(ZL.ZL_OP_EMBED, ZL.ZL_OP_LM_HEAD + 1)
+    )
+    attention.matrix[0].columns, mlp.matrix[2].columns = shape.heads * shape.head_size, shape.hidden
+    mlp.flags = ZL.ZL_FLAG_GATED if flags & _FLAGS.ZL_MODEL_GATED else 0
+    return [embed, *shape.layers * [qkv, attention, mlp], head]

@@ -26,13 +26,13 @@ def export(
     board: str | os.PathLike[str] | BoardSpec | None = None,
     context: int | None = None,
     tokenizer_only: bool = False,
-    selftest: Callable[[Path, Path], bytes] | None = None,
+    selftest: Callable[[Path, Path, int], bytes] | None = None,
     show_progress: bool = False,
     notify: Callable[[str], None] = lambda _: None,
 ) -> Bundle:
     """Exports the GGUF `source`, or the GGUF `file` of the hub repository `source`.
 
-    `selftest(gguf, weights image)` gives the bytes of selftest.bin, and `notify` gets each notice.
+    `selftest(gguf, weights image, context)` gives selftest.bin, and `notify` gets each notice.
     """
     board = load_board(board)
     atomic.check(folder, BUNDLE_KIND)
@@ -74,7 +74,7 @@ def _write_bundle(
     staged: Path,
     gguf: GgufFile,
     assessment: Assessment,
-    selftest: Callable[[Path, Path], bytes] | None,
+    selftest: Callable[[Path, Path, int], bytes] | None,
     show_progress: bool,
 ) -> list[str]:
     """Writes every file, and returns the notices."""
@@ -91,7 +91,8 @@ def _write_bundle(
         notices += requantize.notices(writer.model.conversions)
         model = description.of_weights(WeightsImage(weights))
         if selftest:
-            selftest_bytes = (staged / "selftest.bin").write_bytes(selftest(gguf.path, weights))
+            cases = selftest(gguf.path, weights, assessment.context)
+            selftest_bytes = (staged / "selftest.bin").write_bytes(cases)
 
     plan = assessment.make_plan(selftest_bytes)
     (staged / "plan.bin").write_bytes(plan.image())

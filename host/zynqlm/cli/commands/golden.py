@@ -54,9 +54,9 @@ def command(
 
     from zynqlm.reference.golden import Reference
 
-    reference = Reference(gguf, as_exported, context or 0)
+    reference = Reference(gguf, as_exported)
     ids = reference.ids_of(prompt, think)
-    count, logits = reference.save(ids, output, stages=not logits_only)
+    count, logits = reference.save(ids, output, not logits_only, context or 0)
     best = int(logits.argmax())
     if as_json:
         report = {"path": str(output), "ids": ids, "tensors": count, "next_id": best}

@@ -8,15 +8,20 @@ import click
 
 from zynqlm.cli.generation_options import ids_option
 
+_KERNELS = (
+    *("qkv_rope", "attention", "short_conv", "delta_net", "gated_output", "mlp"),
+    *("lm_head_topk", "matvec"),
+)
+
 
 @click.command()
 @click.argument("gguf", required=False, type=click.Path(path_type=Path))
 @click.option(
     "--kernel",
     required=True,
-    type=click.Choice(["qkv_rope", "attention", "mlp", "lm_head_topk", "matvec"]),
+    type=click.Choice(_KERNELS),
 )
-@click.option("--layer", type=int, help="The head has none.  [default: 0]")
+@click.option("--layer", type=int, help="The head has none.  [default: the first with that kernel]")
 @click.option("--position", type=int, help="[default: the prompt's last token, or 70 without one]")
 @click.option(
     "--pass-tokens",
@@ -62,8 +67,8 @@ def command(
     """Write one kernel's test vectors, from a model and the golden.
 
     The folder gets the inputs, the weights in the GGUF's order and in the ports' order, the KV
-    cache, the expected outputs and their tolerances: each as .bin and for $readmemh, and listed
-    in manifest.json. `matvec` is one matrix product, for a kernel of any layout.
+    cache or the state, the expected outputs and their tolerances: each as .bin and for $readmemh,
+    and listed in manifest.json. `matvec` is one matrix product, for a kernel of any layout.
 
     \b
     Example:
@@ -95,7 +100,7 @@ def command(
     else:
         cases = RealCases(gguf, text)
         position = cases.default_position if position is None else position
-        manifest = write_vectors(cases, kernel, layer or 0, position, output, pass_tokens)
+        manifest = write_vectors(cases, kernel, layer, position, output, pass_tokens)
         about = f"at position {position}"
     if as_json:
         click.echo(json.dumps(manifest))

@@ -14,9 +14,9 @@ from zynqlm.cases import programs
 from zynqlm.cases.builder import CaseBuilder
 from zynqlm.cases.case import Case
 from zynqlm.cases.programs import ZL
-from zynqlm.cases.state import has_state
 from zynqlm.csim.generated import hybrid, kernels, passes
 from zynqlm.csim.generated.weights import Matrix, Weights
+from zynqlm_tools.weights_image import has_state
 
 _WIDTH, _HEAD_SIZE = 32, 8
 _POSITIONS = range(ZL.ZL_MAX_PASS)

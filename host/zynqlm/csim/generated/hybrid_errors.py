@@ -11,9 +11,10 @@ from zynqlm.cases import programs
 from zynqlm.cases.builder import CaseBuilder
 from zynqlm.cases.case import Access, Case
 from zynqlm.cases.programs import DESCRIPTOR_BEATS, ZL
-from zynqlm.cases.state import LayerState, has_state
+from zynqlm.cases.state import LayerState
 from zynqlm.csim.generated import hybrid, kernels, limits, passes
 from zynqlm.csim.generated.weights import Weights
+from zynqlm_tools.weights_image import has_state
 
 MIXER, OUTPUT, MLP = range(3)
 _FAR = 0xFFFF_FFF0  # wraps a 32-bit sum of addresses

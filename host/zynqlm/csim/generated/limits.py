@@ -11,12 +11,12 @@ from zynqlm.cases.builder import CaseBuilder
 from zynqlm.cases.case import Access, Case, Start
 from zynqlm.cases.memory import MemoryBuilder
 from zynqlm.cases.programs import DESCRIPTOR_BEATS, ZL, float_beats
-from zynqlm.cases.state import has_state
 from zynqlm.csim.generated import kernels
 from zynqlm.csim.generated.weights import Weights
 from zynqlm_tools import layout
 from zynqlm_tools.boards import BoardSpec
 from zynqlm_tools.export.packing import BEAT, BLOCK, PORTS, stream_words
+from zynqlm_tools.weights_image import has_state
 
 
 def shapes(random: Generator, most: BoardSpec) -> Case:

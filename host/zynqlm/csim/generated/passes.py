@@ -12,10 +12,11 @@ from zynqlm.cases import checks, programs
 from zynqlm.cases.builder import CACHED, CaseBuilder
 from zynqlm.cases.case import Case
 from zynqlm.cases.programs import ZL
-from zynqlm.cases.state import LayerState, has_state
+from zynqlm.cases.state import LayerState
 from zynqlm.csim.generated import kernels
 from zynqlm.csim.generated.kernels import PAIRED, Input
 from zynqlm.csim.generated.weights import Weights, narrowest
+from zynqlm_tools.weights_image import has_state
 
 # So that a position which takes another's scale or norm is far out.
 _SIZES = (1.0, 2.0**9, 2.0**-5, 3.0)

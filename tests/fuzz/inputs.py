@@ -18,11 +18,14 @@ PROGRAM = layout.load("program")
 _PARTS = ("plan", "tokenizer", "weights", "selftest")
 _CONTEXT = 40
 _SMALL = {"layers": 1, "width": 32, "heads": 2, "head_size": 16, "hidden": 256}
-_MODELS = (  # between them: every kind of norm, bias, position and MLP
+_MODELS = (  # between them: every kind of norm, bias, position, MLP and state
     ("llama", {"ffn_down": "Q6_K", "ffn_gate": "Q5_0", "attn_q": "Q4_0"}),
     ("gpt2", {"ffn_down": "Q5_K", "attn": "Q4_1"}),
     ("qwen3", {"ffn_down": "Q4_K", "ffn": "Q5_1"}),
+    ("lfm2", {"ffn": "Q4_0"}),
+    ("qwen35-grouped", {"ffn": "Q4_0"}),
 )
+_STATE_BEATS = 2048  # room for the one layer of either
 # As in targets/weights_image.c and targets/frames.c.
 _WEIGHTS_START, _SELFTEST_START, _WITH_SELFTEST = 1280, 1024, 0xF0
 _NOISE, _FRAME, _STREAM, _MESSAGE, _HELLO, _ACKNOWLEDGE, _PAUSE = range(7)
@@ -32,7 +35,8 @@ _WITHOUT_WAITING = 0x80
 @functools.cache
 def _bundle(index):
     family, types = _MODELS[index]
-    gguf = models.tiny(family, types, context=_CONTEXT, **_SMALL)
+    shape = _SMALL | {"layers": 1 + (family in models.HYBRIDS)}
+    gguf = models.tiny(family, types, context=_CONTEXT, **shape)
     folder = bundles.of(gguf, selftest=selftest_image.build)
     return {part: (folder / f"{part}.bin").read_bytes() for part in _PARTS}
 
@@ -135,7 +139,7 @@ def _requests():
         [(M.ZL_MSG_TOKENIZE, text(M.ZL_TEXT_EXPLAIN)), (M.ZL_MSG_PIECES, np.uint32([1, 300]))],
         [(M.ZL_MSG_TEXT_PROMPT, prompt(M.ZL_ENGINE_PL, M.ZL_ALL_PROMPT_FLAGS))],
         [(M.ZL_MSG_TEXT_PROMPT, prompt(M.ZL_ENGINE_CPU, 0)), (M.ZL_MSG_CANCEL, b"")],
-        [(M.ZL_MSG_FORWARD, forward), (M.ZL_MSG_FETCH, fetch)],
+        [(M.ZL_MSG_FORWARD, forward), (M.ZL_MSG_FETCH, fetch), (M.ZL_MSG_DESCRIPTORS, b"")],
         [(M.ZL_MSG_SELFTEST, M.ZlSelftestRequest(M.ZL_ENGINE_CPU))],
         [(M.ZL_MSG_TIME_PASS, M.ZlTimePass(M.ZL_ENGINE_CPU, positions=2, heads=1, position=3))],
         [(M.ZL_MSG_TIME_READS, M.ZlTimeReads(words=16, fetches=2))],
@@ -190,13 +194,18 @@ def _descriptors():
             headless=more_positions // 2,
             **dict.fromkeys(["outcome", "cache", "rope", "input", "logits", "trace"], 1),
         )
-        return bytes([index]) + bytes(program) + b"".join(map(bytes, descriptors))
+        after = tuple(_STATE_BEATS * state for state in (0, 1, 1, 2))
+        states = PROGRAM.ZlStates(address=1, beats=3 * _STATE_BEATS, after=after)
+        return bytes([index]) + b"".join(map(bytes, [program, states, *descriptors]))
 
     seeds = []
     for index in range(len(_MODELS)):
         descriptors = WeightsImage(_bundle(index)["weights"]).descriptors
         seeds += [seed(index, descriptors, 0), *(seed(index, [d], 35) for d in descriptors)]
         seeds.append(seed(index, descriptors, 30, more_positions=3))
+        for d in descriptors:
+            d.soft_cap = 30 * (d.opcode in (PROGRAM.ZL_OP_ATTENTION, PROGRAM.ZL_OP_LM_HEAD))
+        seeds.append(seed(index, descriptors, 5, more_positions=1))
     return seeds, _bundle_fixtures()
 
 

@@ -74,6 +74,7 @@ void fuzz_load_bundle(const Bundle *bundle) {
     fuzz_close_ddr();
     const ZlPlan *plan = (const ZlPlan *)bundle->plan.data;
     fuzz_open_region(plan->cache, (Bytes){0});
+    fuzz_open_region(plan->states, (Bytes){0});
     fuzz_open_region(plan->scratch, (Bytes){0});
     fuzz_open_region(plan->tokenizer, bundle->tokenizer);
     fuzz_open_region(plan->weights, bundle->weights);

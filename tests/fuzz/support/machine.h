@@ -7,7 +7,7 @@
 #include "tests/fuzz/support/harness.h"
 
 #define FUZZ_DDR_END (ZL_PLAN_ADDRESS + (64u << 20))
-#define FUZZ_BUNDLES 3
+#define FUZZ_BUNDLES 5
 
 typedef struct {
     Bytes plan;

@@ -1,7 +1,7 @@
 /* Any program on the HLS sequencer and on the cpu engine. Each must end, touch only what the
  * program allows, and refuse just what layout/program_check.h refuses.
- * Input: a byte that chooses the weights, a ZlProgram, then its descriptors. The harness replaces
- * the program's addresses, which the firmware and not an image chooses. */
+ * Input: a byte that chooses the weights, a ZlProgram, its ZlStates, then its descriptors. The
+ * harness replaces the regions' addresses, which the firmware and not an image chooses. */
 #include "firmware/cpu/engine.h"
 #include "firmware/platform/platform.h"
 #include "layout/program_check.h"
@@ -10,8 +10,14 @@
 #define MOST_DESCRIPTORS 8
 #define MOST_CACHE_STRIDE 2048
 #define MOST_TRACE_BEATS 8192
+#define MOST_STATE_BEATS 16384
 #define GUARD_BYTES 65536
 #define SOME_FLOAT_BYTE 0x3C /* four of these are about 0.01 */
+
+typedef struct {
+    ZlProgram program;
+    ZlStates states;
+} Start;
 
 static uint64_t next_address;
 
@@ -49,7 +55,10 @@ static uint32_t load(Bytes input, Bytes weights) {
     fuzz_close_ddr();
     next_address = ZL_PLAN_ADDRESS;
     ZlProgram p = {0};
+    ZlStates states = {0};
     fuzz_overlay(&input, &p, sizeof p);
+    fuzz_overlay(&input, &states, sizeof states);
+    states.beats = at_most(states.beats, MOST_STATE_BEATS);
     p.descriptor_count = at_most(p.descriptor_count, MOST_DESCRIPTORS);
     p.weights_beats = at_most(p.weights_beats, weights.size / ZL_BEAT_BYTES);
     p.cache_stride = at_most(p.cache_stride, MOST_CACHE_STRIDE);
@@ -69,15 +78,21 @@ static uint32_t load(Bytes input, Bytes weights) {
     if (p.more_tokens != 0) {
         p.more_tokens = place(sizeof tokens, (Bytes){(const uint8_t *)tokens, sizeof tokens});
     }
-    return place(sizeof p, (Bytes){(const uint8_t *)&p, sizeof p});
+    states.address = place_floats(states.address, (uint64_t)states.beats * ZL_BEAT_FLOATS);
+    const Start start = {p, states};
+    return place(sizeof start, (Bytes){(const uint8_t *)&start, sizeof start});
 }
 
-static uint32_t checked_status(const ZlProgram *program) {
+static uint32_t checked_status(const Start *start) {
+    const ZlProgram *program = &start->program;
     const ZlDescriptor *descriptors = at_beat(program->descriptors);
     ZlCheckState state = {0};
     uint32_t status = zl_check_program(program);
     for (uint32_t i = 0; status == ZL_OK && i < program->descriptor_count; i++) {
         status = zl_check_descriptor(program, &descriptors[i], &state);
+        if (status == ZL_OK && zl_has_state(&descriptors[i])) {
+            status = zl_check_states(program, &descriptors[i], &start->states);
+        }
     }
     return status;
 }

@@ -27,6 +27,10 @@ constexpr uint32_t MAX_KEYS = ZL_MAX_DELTA_HEAD_SIZE;
 constexpr uint32_t TILE = ZL_STATE_TILE;
 constexpr uint32_t TILE_QUADS = TILE / QUAD; // beats in a row of a tile
 
+// A column's sum gains a term with each row of a tile, and a float adder needs more than eight
+// cycles for that, with its memory. So a beat takes two, and its four columns share two lanes.
+constexpr uint32_t BEAT_CYCLES = 2;
+
 // A key head's q and k, at their final lengths.
 struct KeyHead {
     float q[MAX_KEYS];
@@ -111,43 +115,41 @@ struct Tile {
     uint16_t first_y; // in s.y()
 };
 
-// The delta rule for one tile of position p, four columns a cycle. A column's sum gains a term only
-// with each row, which leaves the float adder eight cycles.
+// The delta rule for one tile, at position p.
 void update_tile(MemoryPort memory, const Run &run, State &s, const KeyHead &head, uint8_t keys,
                  float beta, float decay, Tile tile, uint8_t p) {
 #pragma HLS inline
-    float decayed[MAX_KEYS * TILE];
-#pragma HLS array_partition variable=decayed type=cyclic factor=QUAD
+    float decayed[MAX_KEYS * TILE_QUADS][QUAD];
+#pragma HLS array_partition variable=decayed type=complete dim=2
 #pragma HLS bind_storage variable=decayed type=ram_s2p impl=bram
-    float u[TILE];
-#pragma HLS array_partition variable=u type=cyclic factor=QUAD
+    float u[TILE_QUADS][QUAD];
+#pragma HLS array_partition variable=u type=complete dim=2
 #pragma HLS bind_storage variable=u type=ram_s2p impl=lutram
-    float y[TILE];
-#pragma HLS array_partition variable=y type=cyclic factor=QUAD
+    float y[TILE_QUADS][QUAD];
+#pragma HLS array_partition variable=y type=complete dim=2
 #pragma HLS bind_storage variable=y type=ram_s2p impl=lutram
     const uint16_t beats = keys * TILE_QUADS;
 
 start_sums:
     for (uint8_t j = 0; j < TILE; j++) {
 #pragma HLS pipeline II=1
-        u[j] = s.conv_out()[tile.first_v + j][p];
-        y[j] = 0.0F;
+        u[j / QUAD][j % QUAD] = s.conv_out()[tile.first_v + j][p];
+        y[j / QUAD][j % QUAD] = 0.0F;
     }
 
     // S = decay S;  u = v - k S
     ReadBurst before = read_burst(memory, run.state_before(p) + tile.beat, beats);
 forget:
     for (uint16_t n = 0; n < beats; n++) {
-#pragma HLS pipeline II=1
+#pragma HLS pipeline II=BEAT_CYCLES
 #pragma HLS dependence variable=u type=inter direction=RAW distance=TILE_QUADS dependent=true
         const Beat beat = before[n];
         const float minus_k = negated(head.k[n / TILE_QUADS]);
         for (uint32_t j = 0; j < QUAD; j++) {
 #pragma HLS unroll
-            const uint32_t column = n % TILE_QUADS * QUAD + j;
             const float kept = decay * float_of(get_u32(beat, j));
-            decayed[n * QUAD + j] = kept;
-            u[column] += minus_k * kept;
+            decayed[n][j] = kept;
+            u[n % TILE_QUADS][j] += minus_k * kept;
         }
     }
 
@@ -155,17 +157,16 @@ forget:
     WriteBurst after = write_burst(memory, run.state_after(p) + tile.beat, beats);
 learn_and_recall:
     for (uint16_t n = 0; n < beats; n++) {
-#pragma HLS pipeline II=1
+#pragma HLS pipeline II=BEAT_CYCLES
 #pragma HLS dependence variable=y type=inter direction=RAW distance=TILE_QUADS dependent=true
         const float beta_k = beta * head.k[n / TILE_QUADS];
         const float q = head.q[n / TILE_QUADS];
         Beat beat;
         for (uint32_t j = 0; j < QUAD; j++) {
 #pragma HLS unroll
-            const uint32_t column = n % TILE_QUADS * QUAD + j;
-            const float learned = decayed[n * QUAD + j] + beta_k * u[column];
+            const float learned = decayed[n][j] + beta_k * u[n % TILE_QUADS][j];
             set_u32(beat, j, bits_of(learned));
-            y[column] += q * learned;
+            y[n % TILE_QUADS][j] += q * learned;
         }
         after[n] = beat;
     }
@@ -173,7 +174,7 @@ learn_and_recall:
 keep_recalled:
     for (uint8_t j = 0; j < TILE; j++) {
 #pragma HLS pipeline II=1
-        s.y()[tile.first_y + j][p] = y[j];
+        s.y()[tile.first_y + j][p] = y[j / QUAD][j % QUAD];
     }
 }
 

@@ -1,4 +1,4 @@
-// LFM2's short convolution. For the residual x:             golden: _short_conv() in model.py
+// LFM2's short convolution. For the residual x:             golden: _convolution() in model.py
 //     h       = norm(x)                       [width]    norm.cpp has done this
 //     conv_in = (W_b h) * (W_x h)             [width]
 //     y       = conv(conv_in)                 [width]    over three positions: convolution.hpp

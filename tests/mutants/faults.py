@@ -36,6 +36,9 @@ _CACHE = "hls/sequencer/kv_cache.hpp"
 _ATTENTION = "hls/sequencer/attention.cpp"
 _MLP = "hls/sequencer/mlp.cpp"
 _TOP_K = "hls/sequencer/lm_head_topk.cpp"
+_CONVOLUTION = "hls/sequencer/convolution.hpp"
+_DELTA_NET = "hls/sequencer/delta_net.cpp"
+_OUTPUT = "hls/sequencer/gated_output.cpp"
 _FETCHES = "hls/sequencer/fetches.cpp"
 
 # fmt: off
@@ -120,6 +123,20 @@ FAULTS = [
           "finite = finite &&", "finite ="),
     Fault("sum of exponentials kept from the last start", "lm_head_topk", _TOP_K,
           "sum_exp[p].clear();", ""),
+    Fault("convolution's inputs don't move down", "short_conv", _CONVOLUTION,
+          "first + row - quads", "first + row - (is_own ? quads : 0)"),
+    Fault("every position of a pass starts from its first state", "delta_net/pass", _DELTA_NET,
+          "run.state_before(p)", "run.state_before(0)"),
+    Fault("delta rule reads the state before its decay", "delta_net", _DELTA_NET,
+          "minus_k * kept", "minus_k * float_of(get_u32(beat, j))"),
+    Fault("softplus's series cut short", "delta_net", _DELTA_NET,
+          "1.0F / 9, 1.0F / 7", "0.0F, 1.0F / 7"),
+    Fault("attention's gate is SiLU", "attention/gate", _OUTPUT,
+          "after_attention ? 1.0F : gate", "gate"),
+    Fault("scores not capped", "attention/soft-cap", _ATTENTION,
+          "capped(dot * scale_log2_e)", "dot * scale_log2_e"),
+    Fault("a cap hides an infinite logit", "malformed", _TOP_K,
+          "is_finite(row)", "is_finite(logit)"),
     Fault("learned position off by one", "embed/learned", "hls/sequencer/embed.cpp",
           "(run.program.position + p)", "(run.program.position + p - 1)"),
     Fault("fetches not drained after an error", "malformed/bad-shape", _FETCHES,

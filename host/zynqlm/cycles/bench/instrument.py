@@ -20,6 +20,8 @@ _BETWEEN_KERNELS = "descriptors"
 # The function at whose entry each stage of the report starts.
 _STAGES = {"read_descriptor": _BETWEEN_KERNELS, "normalize": "norm"}
 _STAGES |= {name: name for name in KERNELS.values()}
+# As the second half of an attention, gated_output is part of that stage.
+_CONDITIONS = {"gated_output": "d.opcode == ZL_OP_GATED_OUTPUT"}
 _LOOP_TEST_CYCLES = 1  # in each trip of a loop that is not pipelined
 _ADAPTER_STAGES = 7  # that Vitis schedules for a bus access, beside the pragma's `latency`
 
@@ -80,7 +82,8 @@ class _File:
         if "constexpr" in function[1]:
             self.constant.append(body)
         if stage := _STAGES.get(name):
-            self._insert(body.start, f" zl_sim::enter_stage({_number(self.copy.stages, stage)});")
+            enter = f"zl_sim::enter_stage({_number(self.copy.stages, stage)});"
+            self._insert(body.start, f" if ({_CONDITIONS.get(name, 'true')}) {enter}")
         if cycles := self.timetable.modules.get(name):
             self._insert(body.start, f" zl_sim::spend({self._site(name)}, {cycles});")
 

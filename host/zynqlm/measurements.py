@@ -93,7 +93,8 @@ def bench(
     opened = Bundle(bundle)
     spec = load_board(board or opened.folder / "board.toml").changed(fabric_mhz=clock, banks=banks)
     case = cycle_report.Case.of(opened, spec, position, prompt_tokens, None, pass_tokens)
-    measured = cycle_report.measure(case, simulators.simulator(spec, sequencer, None), False)
+    case = case.with_sequencer(sequencer)
+    measured = cycle_report.measure(case, simulators.simulator(case.board, sequencer, None), False)
     return Report(measured.as_json(), [*measured.lines(), *case.warnings(), measured.evidence])
 
 

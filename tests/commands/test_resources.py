@@ -11,6 +11,7 @@ from zynqlm.cycles.resources import advice
 from zynqlm.cycles.resources.yosys import synth
 from zynqlm.cycles.resources.yosys.mapping import PARTS
 from zynqlm.cycles.resources.yosys.rules import Finding
+from zynqlm_tools import boards
 from zynqlm_tools.boards import load_board
 
 KEYS = ("lut", "ff", "dsp", "bram36", "uram")
@@ -119,3 +120,11 @@ def test_the_hls_sequencer_leaves_the_kv260_room_for_the_engine(monkeypatch):
     with_an_engine_of(monkeypatch, 30_000)
     report = json.loads(run("--sequencer", "hls", "--json"))
     assert report["total"]["lut"] <= 0.8 * 117_120
+
+
+def test_a_part_on_which_the_hls_sequencer_gets_every_operation_has_room_for_them(monkeypatch):
+    with_an_engine_of(monkeypatch, 30_000)
+    least = load_board("kv260").changed(lut=boards.LUTS_FOR_ALL_OPERATIONS)
+    budget = resources.add_up(least, "hls")
+    assert budget.as_json()["operations"] == ["short_conv", "delta_net", "soft_cap"]
+    assert "lut" not in budget.excesses and budget.timing_problems == []

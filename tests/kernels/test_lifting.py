@@ -19,10 +19,11 @@ def write(kernel, folder, model=None):
     return "\n".join(said)
 
 
-@pytest.mark.parametrize("kernel", ["qkv_rope", "attention", "lm_head_topk"])
+@pytest.mark.parametrize("kernel", [name for name in lifting.STAND_INS if name != "mlp"])
 def test_each_kernel_passes_its_bench_alone(tmp_path, kernel):
     write(kernel, tmp_path)
-    assert {path.stem for path in tmp_path.glob("*.cpp")} & {*lifting.STAND_INS} == {kernel}
+    halves = {kernel, "gated_output"} if kernel == "attention" else {kernel}
+    assert {path.stem for path in tmp_path.glob("*.cpp")} & {*lifting.STAND_INS} == halves
     lifting.run_bench(tmp_path)
 
 

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import tomllib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 
@@ -22,9 +23,16 @@ LEAST_FABRIC_MHZ = 25
 
 _MAXIMA = layout.load("maxima")
 _BLOCK = layout.load("engine").ZL_BLOCK
+# The ZlOperations, which only some families need, by their names in a board's description.
+OPERATIONS: dict[str, int] = {
+    each.name.removeprefix("ZL_WITH_").lower(): int(each)
+    for each in layout.load("program").ZlOperation
+}
+# A part of this size has room for the HLS sequencer with all of them; the kv260's has for none.
+LUTS_FOR_ALL_OPERATIONS = 170_000
 _MOST_HEAD_LANES = 2  # the softmax takes a score a cycle, which two lanes give
 _LIMITS = ("max_width", "max_hidden", "max_query_width", "max_head_size")
-_OPTIONAL = ("uart_mio", "banks", *_LIMITS)
+_OPTIONAL = ("uart_mio", "banks", *_LIMITS, "operations")
 _MAX_FILE_BYTES = 65536
 _KINDS = {str: "a string", int: "a whole number", float: "a number", bool: "true or false"}
 # Names end up in C, Tcl and U-Boot scripts, so they keep to characters that none of those reads.
@@ -80,7 +88,19 @@ class BoardSpec:
     max_hidden: int = _MAXIMA.ZL_MAX_HIDDEN
     max_query_width: int = _MAXIMA.ZL_MAX_QUERY_WIDTH
     max_head_size: int = _MAXIMA.ZL_MAX_HEAD_SIZE
+    operations: tuple[str, ...] | None = None  # of the HLS kernels; all, unless some are chosen
     text: str = dataclasses.field(default="", repr=False, compare=False)  # the file itself
+
+    def __post_init__(self) -> None:
+        if self.operations is not None:  # a file has a list, in any order
+            ordered = tuple(name for name in OPERATIONS if name in self.operations)
+            object.__setattr__(self, "operations", ordered)
+
+    @property
+    def operation_bits(self) -> int:
+        """The ZlOperations that the build has."""
+        names = OPERATIONS if self.operations is None else self.operations
+        return sum(OPERATIONS[name] for name in names)
 
     @property
     def bytes_per_cycle(self) -> float:
@@ -97,7 +117,21 @@ class BoardSpec:
             **{key.upper().replace("MAX", "ZL_BUILD"): getattr(self, key) for key in _LIMITS},
         }
 
-    def changed(self, **settings: int | None) -> "BoardSpec":
+    @property
+    def hls_macros(self) -> dict[str, int]:
+        """Those, and the one that the RTL doesn't have."""
+        return {**self.kernel_macros, "ZL_BUILD_OPERATIONS": self.operation_bits}
+
+    def with_sequencer(self, sequencer: Sequencer, needed: Iterable[str] = ()) -> "BoardSpec":
+        """With the operations of a bitstream. The RTL has all. Unless some have been chosen, the
+        HLS sequencer has all where they fit, and else only those `needed`."""
+        if sequencer == "rtl":
+            return self if self.operations is None else self.changed(operations=tuple(OPERATIONS))
+        if self.operations is not None or self.lut >= LUTS_FOR_ALL_OPERATIONS:
+            return self
+        return self.changed(operations=tuple(needed))
+
+    def changed(self, **settings: int | tuple[str, ...] | None) -> "BoardSpec":
         """The same board with other values for some keys. None keeps a key's value."""
         values: dict[str, Any] = {name: getattr(self, name) for name in _keys()} | {
             key: value for key, value in settings.items() if value is not None
@@ -115,6 +149,11 @@ class BoardSpec:
         return "".join(
             f"{key} = {json.dumps(value)}\n" for key, value in values if value is not None
         )
+
+
+def operation_names(bits: int) -> tuple[str, ...]:
+    """Of these ZlOperations."""
+    return tuple(name for name, bit in OPERATIONS.items() if bits & bit)
 
 
 def board_names() -> list[str]:
@@ -174,8 +213,11 @@ def _unknown(key: str, values: dict[str, Any]) -> str:
 
 def _problems(values: dict[str, Any]) -> list[str]:
     kinds = {key: kind for key, kind in _keys().items() if key not in _OPTIONAL}
-    kinds |= {key: int for key in _OPTIONAL if key in values}
-    problems = [_unknown(key, values) for key in values if key not in kinds]
+    kinds |= {key: int for key in _OPTIONAL if key in values and key != "operations"}
+    problems = [_unknown(key, values) for key in values if key not in _keys()]
+    chosen = values.get("operations", ())
+    if not isinstance(chosen, list | tuple) or any(str(name) not in OPERATIONS for name in chosen):
+        problems.append(f"'operations' must be a list of names from {', '.join(OPERATIONS)}")
     for key, kind in kinds.items():
         value = values.get(key)
         if value is None:

@@ -52,7 +52,7 @@ def shape_of(weights: WeightsImage) -> Shape:
         if descriptor.opcode == _PROGRAM.ZL_OP_DELTA_NET:
             sizes["delta_heads"], sizes["delta_key_heads"] = descriptor.heads, descriptor.kv_heads
             sizes["delta_head_size"] = descriptor.head_size
-    return Shape(**sizes)
+    return Shape(**sizes, soft_cap=any(each.soft_cap for each in weights.descriptors))
 
 
 def of_weights(weights: WeightsImage) -> dict[str, Any]:

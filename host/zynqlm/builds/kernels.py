@@ -70,7 +70,7 @@ def _hash(root: Path, texts: Mapping[Path, bytes]) -> int:
 def kernel_macros(board: BoardSpec | str | None = None, root: Path | None = None) -> list[str]:
     """The -D flags that any build of the kernels needs, Vitis's too."""
     macros = {
-        **load_board(board).kernel_macros,
+        **load_board(board).hls_macros,
         "ZL_KERNEL_SOURCES_HASH": f"{kernel_sources_hash(root):#010x}U",
     }
     return [f"-D{name}={value}" for name, value in macros.items()]

@@ -1,15 +1,17 @@
 """The options that choose one build of the accelerator, for every command that prices one."""
 
+import dataclasses
 import functools
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, get_args
 
 import click
 
 from zynqlm.builds.toolchain import cache
-from zynqlm_tools.boards import BoardSpec, Engine, Sequencer, load_board
+from zynqlm_tools.boards import OPERATIONS, BoardSpec, Engine, Sequencer, load_board
+
+Setting = int | tuple[str, ...]
 
 # Each option's key in a board's description, and its help.
 _SETTINGS = {
@@ -20,16 +22,28 @@ _SETTINGS = {
     "--max-hidden": ("max_hidden", "N", "Its widest MLP."),
     "--max-query-width": ("max_query_width", "N", "Its largest heads x head size."),
     "--max-head-size": ("max_head_size", "N", "Its largest head."),
+    "--operations": (
+        "operations",
+        "LIST",
+        f"What the HLS kernels have of {', '.join(OPERATIONS)}; or all, or none.",
+    ),
 }
+_DEFAULT_OPERATIONS = "all, but none in a bitstream for a small part"
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Build:
     """The board that was named, if any, and the keys that are to differ from its description."""
 
     board: str | None
-    settings: dict[str, int | None]
+    settings: Mapping[str, Setting | None]
     sized_for: Path | None = None  # a model, whose shape gives the limits that aren't set
+    sequencer: Sequencer | None = None  # of a bitstream; a simulation of the kernels has none
+
+    def with_sequencer(self, sequencer: Sequencer) -> "Build":
+        if sequencer == "rtl" and self.settings.get("operations") is not None:
+            raise click.UsageError("--operations is for the HLS sequencer: the RTL has them all.")
+        return dataclasses.replace(self, sequencer=sequencer)
 
     def resolve(self, default: BoardSpec | None = None) -> BoardSpec:
         board = load_board(self.board or default)
@@ -37,9 +51,10 @@ class Build:
             from zynqlm.cycles import sizing  # which reads models, and is slow to import
 
             board = board.changed(**sizing.limits_for(self.sized_for))
-        return board.changed(**self.settings)
+        board = board.changed(**self.settings)
+        return board.with_sequencer(self.sequencer) if self.sequencer else board
 
-    def differences(self) -> dict[str, int]:
+    def differences(self) -> dict[str, Setting]:
         """From the board's description, by the options' names."""
         plain, built = load_board(self.board), self.resolve()
         keys = {flag: key for flag, (key, _, _) in _SETTINGS.items()}
@@ -51,7 +66,7 @@ class Build:
 
     def options(self) -> dict[str, str]:
         """What chooses this build on a command line, by the options' names."""
-        named = {flag[2:]: str(value) for flag, value in self.differences().items()}
+        named = {flag[2:]: _as_typed(value) for flag, value in self.differences().items()}
         return {"board": self.board, **named} if self.board else named
 
     def as_board(self) -> str | None:
@@ -59,6 +74,18 @@ class Build:
         if not self.differences():
             return self.board
         return str(cache.tree({"board.toml": self.resolve().text}) / "board.toml")
+
+
+def _as_typed(value: Setting) -> str:
+    return str(value) if isinstance(value, int) else ",".join(value) or "none"
+
+
+def _operations(text: str) -> tuple[str, ...]:
+    groups = {"all": list(OPERATIONS), "none": []}
+    names = groups.get(text, [name.strip() for name in text.split(",")])
+    if unknown := [name for name in names if name not in OPERATIONS]:
+        raise ValueError(f"{unknown[0]!r} is not one of {', '.join(OPERATIONS)}, all or none.")
+    return tuple(names)
 
 
 def build_options(function: Callable[..., None]) -> Callable[..., None]:
@@ -73,11 +100,13 @@ def build_options(function: Callable[..., None]) -> Callable[..., None]:
         "--sized-for",
         type=click.Path(exists=True, path_type=Path),
         metavar="MODEL",
-        help="Take these four limits from a GGUF or a bundle, to leave more of the fabric free.",
+        help="Take these limits and operations from a GGUF or a bundle, to free more of the part.",
     )(with_build)
     for flag, (key, metavar, text) in reversed(_SETTINGS.items()):
-        text += "  [default: the board's]"
-        decorated = click.option(flag, key, type=int, metavar=metavar, help=text)(decorated)
+        is_list = key == "operations"
+        text += f"  [default: {_DEFAULT_OPERATIONS}]" if is_list else "  [default: the board's]"
+        kind = _operations if is_list else int
+        decorated = click.option(flag, key, type=kind, metavar=metavar, help=text)(decorated)
     about = "A board's name, or the path of its .toml file."
     return click.option("--board", metavar="NAME", help=about)(decorated)
 

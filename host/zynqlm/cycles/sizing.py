@@ -1,4 +1,4 @@
-"""The smallest limits under which a build of the accelerator runs one model."""
+"""The smallest limits and the fewest operations with which a build runs one model."""
 
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from zynqlm_tools.weights_image import WeightsImage
 _BLOCK: int = layout.load("engine").ZL_BLOCK
 
 
-def limits_for(model: Path) -> dict[str, int]:
+def limits_for(model: Path) -> dict[str, int | tuple[str, ...]]:
     """By their keys in a board's description. `model` is a GGUF or a bundle."""
     shape = _shape_of_bundle(model) if model.is_dir() else _shape_of_gguf(model)
     sizes = {
@@ -24,7 +24,13 @@ def limits_for(model: Path) -> dict[str, int]:
         "max_query_width": shape.mixed_width,
         "max_head_size": max(shape.head_size, shape.delta_head_size),
     }
-    return {key: size + -size % _BLOCK for key, size in sizes.items()}
+    limits = {key: size + -size % _BLOCK for key, size in sizes.items()}
+    return {**limits, "operations": shape.operations}
+
+
+def operations_for(model: Path) -> tuple[str, ...]:
+    """Of a GGUF."""
+    return _shape_of_gguf(model).operations
 
 
 def _shape_of_bundle(folder: Path) -> Shape:

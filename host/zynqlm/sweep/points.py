@@ -199,7 +199,7 @@ def _start(
         # HLS sequencer's latencies follow the clock.
         simulated = choice.board.changed(**_largest_limits())
         clock = simulated.fabric_mhz if choice.sequencer == "hls" else None
-        if (key := repr((simulated.kernel_macros, clock))) not in programs:
+        if (key := repr((simulated.hls_macros, clock))) not in programs:
             programs[key] = simulators.simulator(simulated, choice.sequencer)
         arguments = case, programs[key], variant.bundle
         yield (

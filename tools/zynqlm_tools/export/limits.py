@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from zynqlm_tools import layout
-from zynqlm_tools.boards import BoardSpec
+from zynqlm_tools.boards import OPERATIONS, BoardSpec
 from zynqlm_tools.export.shape import Shape
 
 _MAXIMA = layout.load("maxima")
 
 
 def beyond_the_limits(shape: Shape, board: BoardSpec | None = None) -> Iterator[str]:
-    """What layout/program_check.h would refuse for its size, in words."""
+    """What layout/program_check.h would refuse for its size or its operations, in words."""
     queries = shape.heads * shape.head_size
     mixed = "DeltaNet's heads x head size" if shape.delta_heads else "the convolution's width"
     for what, value, key in (
@@ -48,4 +48,11 @@ def beyond_the_limits(shape: Shape, board: BoardSpec | None = None) -> Iterator[
                 f"{what} is {value:,}, and the {board.name}'s limit is {limit:,}: use a smaller "
                 f"model or a larger board, or raise {key} in a copy of the board's file, and give "
                 "that as --board here and for a new bitstream"
+            )
+    for name in shape.operations:
+        if board and not OPERATIONS[name] & board.operation_bits:
+            yield (
+                f"the model needs the operation {name}, which this build of the {board.name} "
+                "leaves out: use the default bitstream and its board's name, or build one with "
+                "--sized-for this model"
             )

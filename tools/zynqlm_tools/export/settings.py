@@ -132,7 +132,7 @@ def read_settings(
         notices.append(f"the kernels have no use for the GGUF's {', '.join(unread[:_MOST_NAMED])}")
     return Settings(
         architecture,
-        shape,
+        replace(shape, soft_cap=bool(score_cap or logit_cap)),
         epsilon,
         rope,
         second_base,

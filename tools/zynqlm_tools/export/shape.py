@@ -40,6 +40,14 @@ class Shape:
     delta_key_heads: int = 0
     delta_head_size: int = 0
 
+    soft_cap: bool = False  # on the scores or the logits
+
+    @property
+    def operations(self) -> tuple[str, ...]:
+        """What a build must have, by the names in a board's description."""
+        mixer = "delta_net" if self.delta_heads else "short_conv"
+        return (*[mixer] * bool(self.state_layers), *["soft_cap"] * self.soft_cap)
+
     @property
     def delta_width(self) -> int:
         return self.delta_heads * self.delta_head_size
@@ -114,7 +122,7 @@ def read_shape(
         return None
     if any(has_state):
         sizes |= of_states | {"state_layers": sum(has_state)}
-    return Shape(**sizes), has_state
+    return Shape(**sizes, soft_cap=False), has_state
 
 
 def _read_layers(keys: Keys) -> int:

@@ -117,16 +117,19 @@ def command(
     if schedule and sequencer == "rtl":
         raise click.UsageError("--schedule is the HLS sequencer's. Leave out --sequencer rtl.")
     sequencer = sequencer or ("hls" if schedule else "rtl")
+    if sequencer == "rtl":
+        build = build.with_sequencer(sequencer)
     if timeline:
         atomic.check(timeline, picture.TIMELINE_KIND)
     bundle = Bundle(folder)
     spec = build.resolve(None if build.board else load_board(bundle.folder / "board.toml"))
     case = report.Case.of(bundle, spec, position, prompt_tokens, latency, pass_tokens)
+    case = case.with_sequencer(sequencer)
     asked = prompts.read_prompts(prompts_file) if prompts_file else []
 
-    achieved = Schedule.read(schedule, spec) if schedule else None
+    achieved = Schedule.read(schedule, case.board) if schedule else None
     notices.warn(case.warnings(sequencer))
-    simulator = simulators.simulator(spec, sequencer, achieved)
+    simulator = simulators.simulator(case.board, sequencer, achieved)
     drafted = {}
     if asked:
         with click.progressbar(length=len(asked), label="Generating.", file=sys.stderr) as bar:

@@ -63,6 +63,7 @@ def command(
 
     is_chosen = sequencer is not None
     sequencer = chosen_sequencer(sequencer, engine)
+    build = build.with_sequencer(sequencer)
     board, say = build.resolve(), functools.partial(click.echo, err=True)
     name = f"{board.name}-{engine}" + (
         "" if sequencer == engine else f"-with-{sequencer}-sequencer"

@@ -73,6 +73,8 @@ def command(
     from zynqlm.csim import selection, suite
     from zynqlm.csim.report import table
 
+    if direct == "rtl":
+        build = build.with_sequencer("rtl")
     tokens = tuple(ids) if ids else None
     choice = selection.Choice(
         models, kernel, layer, position, prompt, tokens, case, build.as_board(), direct == "cpu"

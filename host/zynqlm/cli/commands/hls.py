@@ -12,12 +12,17 @@ from zynqlm.cli.build_options import Build, build_options
 from zynqlm_tools.boards import Engine
 from zynqlm_tools.signals import as_exits
 
+_KERNELS = (
+    *("qkv_rope", "attention", "mlp", "lm_head_topk"),
+    *("short_conv", "delta_net", "gated_output"),
+)
+
 
 @click.command()
 @click.argument("model", required=False, type=click.Path(path_type=Path))
 @click.option(
     "--kernel",
-    type=click.Choice(["qkv_rope", "attention", "mlp", "lm_head_topk"]),
+    type=click.Choice(_KERNELS),
     help="Write this kernel alone into a folder, with its bench, vectors and Tcl.",
 )
 @click.option("--layer", type=int, help="The layer of MODEL that gives those vectors.")
@@ -74,7 +79,7 @@ def command(
             folder = output or Path("build", "hls", kernel)
             report = _lift(kernel, folder, build, model, layer, steps, say)
         else:
-            folder = output or Path("build", "hls")
+            folder, build = output or Path("build", "hls"), build.with_sequencer("hls")
             built = vitis.build_ips(build.resolve(), build.as_board(), engine, folder, say, steps)
             report = {"ip": str(built.ip), "warnings": built.warnings}
     if as_json:

@@ -36,7 +36,9 @@ def command(
       zynqlm hls-diff smol.gguf --beside main
     """
     from zynqlm.csim.hls import revisions
+    from zynqlm.cycles import sizing
 
     say = functools.partial(click.echo, err=True)
-    report = revisions.compare(model, beside, build.resolve(), ids or prompt, not quick, say)
+    board = build.resolve().with_sequencer("hls", sizing.operations_for(model))
+    report = revisions.compare(model, beside, board, ids or prompt, not quick, say)
     click.echo(json.dumps(report.as_json()) if as_json else "\n".join(report.lines()))

@@ -47,7 +47,8 @@ def command(
     from zynqlm.cycles import resources
     from zynqlm.cycles.resources import table
 
-    sequencer, board = chosen_sequencer(sequencer, engine), build.resolve()
+    sequencer = chosen_sequencer(sequencer, engine)
+    board = build.with_sequencer(sequencer).resolve()
     budget = resources.add_up(board, sequencer, engine, run_yosys=False)
     if budget.awaits_yosys and not quick:
         notices.note("Mapping this build with Yosys, once; that takes a few minutes.")

@@ -181,6 +181,7 @@ def _choices(
     from zynqlm_tools.boards import DEFAULT_BOARD
 
     sizes = {"board": {}, "model": sizing.limits_for(model)}
+    needed = sizing.operations_for(model)
     numbers: list[Sequence[int | None]] = [each or [None] for each in (clocks, banks, head_lanes)]
     choices = []
     for board in boards or [DEFAULT_BOARD]:
@@ -190,5 +191,8 @@ def _choices(
             options |= {"sized-for": str(model)} if whose == "model" else {}
             options |= {"sequencer": sequencer} if sequencer == "hls" else {}
             built = Build(board, {**settings, **sizes[whose]}).resolve()
+            built = built.with_sequencer(sequencer, needed)
+            if sequencer == "hls" and needed and whose == "board" and built.operations:
+                options |= {"operations": ",".join(built.operations)}
             choices.append(Choice(built, whose, options, sequencer))
     return choices

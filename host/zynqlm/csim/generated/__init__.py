@@ -57,8 +57,10 @@ def cpu_tasks() -> list[Task]:
 
 
 def is_beyond(task: Task, board: BoardSpec | str | None) -> bool:
-    """Whether one of `tasks` has a shape that a build with lowered limits rightly refuses."""
+    """Whether one of `tasks` has a shape or an operation that a smaller build rightly refuses."""
     most = load_board(board)
+    if most.operations is not None and task.make().operations & ~most.operation_bits:
+        return True
     if task.kernel == "malformed" or most == most.changed(**_LIMITS):
         return False
     case = task.make()

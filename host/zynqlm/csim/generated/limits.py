@@ -52,7 +52,7 @@ def shapes(random: Generator, most: BoardSpec) -> Case:
 def registers(_: Generator, most: BoardSpec) -> Case:
     """A start without a program says what the build can do, and what its limits are."""
     types = sum(1 << kind for kind in layout.load("engine").ZlBlockType)
-    types |= sum(ZL.ZlOperation) << ZL.ZL_OPERATIONS_SHIFT
+    types |= most.operation_bits << ZL.ZL_OPERATIONS_SHIFT
     features = ZL.ZlFeatures(ZL.ZL_MAX_PASS + 16 * most.banks, sum(ZL.ZlFlag), types)
     largest = {
         ZL.ZL_LIMIT_WIDTH: most.max_width,

@@ -21,7 +21,7 @@ from zynqlm.csim.simulators import ROOT
 from zynqlm.csim.tasks import Machine, Result, Task
 from zynqlm.cycles.resources.design import Design
 from zynqlm_tools import atomic
-from zynqlm_tools.boards import BoardSpec
+from zynqlm_tools.boards import BoardSpec, operation_names
 from zynqlm_tools.errors import ZynqlmError
 from zynqlm_tools.export.packing import BEAT
 from zynqlm_tools.ownership import FolderKind
@@ -30,6 +30,9 @@ from zynqlm_tools.ownership import FolderKind
 STAND_INS = {
     "qkv_rope": "qkv_rope/pass",
     "attention": "attention/pass",
+    "short_conv": "short_conv/pass-in-place",
+    "delta_net": "delta_net/pass-in-place",
+    "gated_output": "gated_output/delta-net-pass",
     "mlp": "mlp/paired",
     "lm_head_topk": "lm_head_topk/pass-pages",
 }
@@ -37,6 +40,7 @@ STAND_INS = {
 _MANIFEST, _FORMAT = "kernel.json", "zynqlm lifted kernel 1"
 _TEMPLATES = ROOT / "hls" / "vitis"
 _AROUND_A_KERNEL = ("fetches", "norm", "parameters", "records", "trace")
+_SECOND_HALVES = {"attention": ["gated_output"]}
 _OUR_INCLUDE = re.compile(r'#include "(?:hls|layout)/(?:\w+/)?')
 _EITHER_STREAM = """\
 #if __has_include(<hls_stream.h>)
@@ -63,8 +67,10 @@ def write(
     task, vectors = _case(kernel, board, model, layer)
     with atomic.folder(folder, _KIND, say) as staged:
         _record(task, board, staged)
+        if board.operations is None:  # the folder gets only those that its vectors need
+            board = board.changed(operations=operation_names(task.make().operations))
         beats = (staged / "before.bin").stat().st_size // BEAT
-        texts = _sources(kernel, {**board.kernel_macros, "ZL_COSIM_BEATS": beats})
+        texts = _sources(kernel, {**board.hls_macros, "ZL_COSIM_BEATS": beats})
         sources = sorted(name for name in texts if name.endswith(".cpp") and name != "bench.cpp")
         job = vitis.Job(top_of(kernel), sources, "bench.cpp", [], extra_steps)
         texts[vitis.SETTINGS] = job.settings(board)
@@ -126,7 +132,8 @@ def _run_in(folder: Path, task: Task) -> Result:
 
 
 def _sources(kernel: str, macros: dict[str, int]) -> dict[str, str]:
-    own = [ROOT / "hls" / "sequencer" / f"{name}.cpp" for name in (kernel, *_AROUND_A_KERNEL)]
+    names = [kernel, *_SECOND_HALVES.get(kernel, ()), *_AROUND_A_KERNEL]
+    own = [ROOT / "hls" / "sequencer" / f"{name}.cpp" for name in names]
     own += [_TEMPLATES / "kernel_top.cpp", _TEMPLATES / "kernel_bench.cpp"]
     opcode = ZL.ZlOpcode(next(code for code, name in KERNELS.items() if name == kernel)).name
     top, texts = top_of(kernel), {}

@@ -1,5 +1,6 @@
 """Benches a bundle for a board, and gives the figures as text and as JSON."""
 
+import dataclasses
 import functools
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -18,11 +19,12 @@ from zynqlm.cycles.bench.profiles import (
     merged,
 )
 from zynqlm.cycles.bench.runs import Pass
-from zynqlm_tools import layout
+from zynqlm_tools import description, layout
 from zynqlm_tools.boards import BoardSpec, Sequencer
 from zynqlm_tools.bundle import Bundle
 from zynqlm_tools.errors import ZynqlmError
 from zynqlm_tools.export.blocks import BLOCK_TYPES
+from zynqlm_tools.export.limits import beyond_the_limits
 from zynqlm_tools.plan import Plan
 from zynqlm_tools.weights_image import UsefulBytes, WeightsImage, useful_bytes
 
@@ -84,6 +86,14 @@ class Case:
             )
         memory = Memory(latency or board.read_latency_cycles, board.bytes_per_cycle)
         return cls(board, position, prompt_tokens, memory, weights, image, pass_tokens)
+
+    def with_sequencer(self, sequencer: Sequencer) -> "Case":
+        """On the build that this sequencer would have for the model."""
+        shape = description.shape_of(self.image)
+        board = self.board.with_sequencer(sequencer, shape.operations)
+        if beyond := next(beyond_the_limits(shape, board), None):
+            raise ZynqlmError(beyond)
+        return dataclasses.replace(self, board=board)
 
     def warnings(self, sequencer: Sequencer = "rtl") -> list[str]:
         """A projection for a part that can't hold the accelerator must say so."""

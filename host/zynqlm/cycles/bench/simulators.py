@@ -77,7 +77,7 @@ def _build(board: BoardSpec, files: Mapping[str, str], units: Sequence[str]) -> 
     tool = verilator.find()
     copy, design = cache.tree(files), sources.texts(board)
     options = [*builds.rtl.speed_options(), "--x-initial", "fast"]
-    macros = [f"-D{name}={value}" for name, value in board.kernel_macros.items()]
+    macros = [f"-D{name}={value}" for name, value in board.hls_macros.items()]
     return tool.build(
         sources.ENGINE,
         [*options, copy / "rtl/sim/probes.vlt", *map(cache.tree(design).joinpath, design)],

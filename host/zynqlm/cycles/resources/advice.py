@@ -26,6 +26,7 @@ def remedy(board: BoardSpec, short: Collection[str], sequencer: str, engine: str
     steps = [
         ("--sequencer rtl", sequencer == "hls" and engine == "rtl", _LOGIC),
         ("--sequencer rtl --engine rtl", engine == "hls", _LOGIC),
+        ("fewer --operations", sequencer == "hls" and bool(board.operations), _LOGIC),
         ("fewer --banks", board.banks > 1, _LOGIC),
         ("--head-lanes 1", board.head_lanes > 1, _LOGIC | {"bram36"}),
         ("--sized-for your model", not is_sized, _MEMORIES),

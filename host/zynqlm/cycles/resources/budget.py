@@ -15,7 +15,14 @@ from zynqlm.cycles.resources.design import IPS, Design, compiler
 from zynqlm.cycles.resources.hls_area import HlsEstimate, Item
 from zynqlm.cycles.resources.timing import LoopTiming
 from zynqlm.cycles.resources.yosys import mapping, synth
-from zynqlm_tools.boards import BoardSpec, Engine, Sequencer, board_names, load_board
+from zynqlm_tools.boards import (
+    BoardSpec,
+    Engine,
+    Sequencer,
+    board_names,
+    load_board,
+    operation_names,
+)
 from zynqlm_tools.errors import ZynqlmError
 from zynqlm_tools.rtl import sources
 from zynqlm_tools.sources import source_root
@@ -122,6 +129,7 @@ class Budget:
             "board": self.board.name,
             "clock_mhz": self.board.fabric_mhz,
             "banks": self.board.banks,
+            "operations": list(operation_names(self.board.operation_bits)),
             "sequencer": self.sequencer,
             "engine": self.engine,
             "total": self.total,
@@ -139,7 +147,7 @@ def add_up(
     run_yosys: bool = True,
 ) -> Budget:
     """Yosys takes minutes for a new build. Without `run_yosys`, a bound then stands in."""
-    board = load_board(board)
+    board = load_board(board).with_sequencer(sequencer)
     interconnect = Part("interconnect", STATED, block_design.interconnect())
     if sequencer == "rtl":
         mapped = _accelerator_parts(board, run_yosys) or [_uncounted(board)]
@@ -158,7 +166,8 @@ def add_up(
 def fit_warning(board: BoardSpec, sequencer: Sequencer = "rtl") -> str | None:
     """Answers in seconds. None for a build that surely fits."""
     fitting = board_names() if sequencer == "rtl" else ["kv260"]
-    if any(_is_within(board, load_board(name)) for name in fitting):
+    board = board.with_sequencer(sequencer)
+    if any(_is_within(board, load_board(name).with_sequencer(sequencer)) for name in fitting):
         return None
     try:
         budget = add_up(board, sequencer, run_yosys=False)
@@ -171,6 +180,7 @@ def _is_within(board: BoardSpec, known: BoardSpec) -> bool:
     """Whether it asks no more of a part than a build that fits, and its part is no smaller."""
     return (
         board.use_uram == known.use_uram
+        and not board.operation_bits & ~known.operation_bits
         and all(value <= known.kernel_macros[name] for name, value in board.kernel_macros.items())
         and all(getattr(board, key) >= getattr(known, key) for key in RESOURCES)
     )

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from zynqlm.cycles.resources.budget import Budget, Part
 from zynqlm.cycles.resources.costs import RESOURCES, Area
 from zynqlm.cycles.resources.hls_area import Item
+from zynqlm_tools.boards import operation_names
 
 _SMALLEST_LISTED = 100  # LUTs
 _NAME_WIDTH = 16
@@ -15,6 +16,8 @@ def lines(budget: Budget, detail: bool = False) -> Iterator[str]:
     banks = f"{board.banks} bank{'s' * (board.banks > 1)}"
     kinds = f"{budget.sequencer.upper()} sequencer, {budget.engine.upper()} engine"
     yield f"{board.name} at {board.fabric_mhz} MHz, {banks}, {kinds}"
+    if budget.sequencer == "hls":
+        yield f"Operations: {', '.join(operation_names(board.operation_bits)) or 'none'}"
     yield _row("", RESOURCES, "Evidence")
     for part in budget.parts:
         yield _row(part.name, _numbers(part.area), part.evidence)

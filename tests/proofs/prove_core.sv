@@ -175,6 +175,10 @@ module prove_core
 
   asked_t judged_q, passed_q;
 
+  function automatic logic is_writable(transfer_t transfer);
+    return int'(transfer.region) >= ZL_REGION_CACHE && int'(transfer.region) < ZL_REGIONS;
+  endfunction
+
   function automatic logic [34:0] end_of(transfer_t transfer);
     return 35'(transfer.offset) + 35'(transfer.beats);
   endfunction
@@ -197,7 +201,7 @@ module prove_core
     if (awake) begin
       if (`WRITER.guarded) begin
         within_a_region : assert (
-            int'(passed_q.transfer.region) >= ZL_REGION_CACHE &&
+            is_writable(passed_q.transfer) &&
             end_of(passed_q.transfer) <= 35'(passed_q.length) &&
             `WRITER.address == passed_q.base + passed_q.transfer.offset &&
             `WRITER.beats == passed_q.transfer.beats);
@@ -236,7 +240,7 @@ module prove_core
       end
 
       if (`WRITER.guard.valid_q) begin
-        assert (`WRITER.guard.is_open_q == (int'(judged_q.transfer.region) >= ZL_REGION_CACHE));
+        assert (`WRITER.guard.is_open_q == is_writable(judged_q.transfer));
         assert (`WRITER.guard.address_q == judged_q.base + judged_q.transfer.offset);
         assert (`WRITER.guard.end_q == end_of(judged_q.transfer));
         assert ({`WRITER.guard.length_q, `WRITER.guard.data_q} == {judged_q.length, judged_q.transfer.beats});

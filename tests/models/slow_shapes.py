@@ -1,4 +1,4 @@
-"""The golden on one layer of each large shape, and of each kind in a hybrid: `make model-test`."""
+"""The golden on each large shape, with one layer of each kind: `make model-test`."""
 
 import pytest
 
@@ -13,7 +13,8 @@ from zynqlm_tools.convert import convert
 @pytest.mark.parametrize("name", models.LARGE_SHAPES)
 def test_a_large_shape_equals_transformers_and_llama_cpp(name, tmp_path):
     (folder := tmp_path / name).mkdir()
-    config = checkpoints.write_shaped_settings(folder, name, layers=1, few_tokens=True)
+    layers = 2 if name == "gemma2-2b" else 1  # one with a window, and one without
+    config = checkpoints.write_shaped_settings(folder, name, layers, few_tokens=True)
     checkpoints.write_weights(folder, config, dtype="float16")
     gguf, ids = convert(folder, tmp_path / "model.gguf", "F16").path, list(range(300, 324))
     assert divergences(logits_of(load(folder), ids), Model(gguf).forward(ids)).mean() < 1e-8

@@ -105,7 +105,8 @@ def test_a_hybrid_loses_less_than_a_recipe_of_its_speed(family, first_role, tmp_
     projection = run_json("what-if", plain, TEXT, "--chunks", 1, "--kv", "int8")
     assert 0 < projection["mean_kl"] < 1e-3
     speed = projection["as_built"]["roofline_tokens_per_second"]
-    shown = run("mix", exact, TEXT, *FEW, "--tokens-per-second", speed, "-o", mixed).stdout
+    shown = run("mix", exact, TEXT, *FEW, "--tokens-per-second", speed, "-o", mixed).output
+    assert ("multi-token head is left out" in shown) == (family != "lfm2")
 
     ids = Reference(exact).tokenizer.encode(Prompt.plain(TEXT.read_text()), add_bos=True)[-128:]
     expected, ours, usual = (Model(each).forward(ids) for each in (exact, mixed, plain))

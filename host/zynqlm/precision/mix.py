@@ -6,7 +6,7 @@ import math
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -257,5 +257,7 @@ def mix(mixer: Mixer, output: Path, tokens_per_second: float | None, max_kl: flo
         mixer.check_speed(tokens_per_second)
     with atomic.file(output, GGUF_KIND) as staging, mixer.study(staging.parent) as study:
         if tokens_per_second:
-            return study.for_speed(tokens_per_second, staging)
-        return study.for_loss(max_kl or 0, staging)
+            done = study.for_speed(tokens_per_second, staging)
+        else:
+            done = study.for_loss(max_kl or 0, staging)
+    return replace(done, notices=mixer.model.notices + done.notices)

@@ -47,6 +47,16 @@ def test_file_holds_every_stage(run, tmp_path):
         assert list(saved) == ["ids", "logits"]
 
 
+def test_the_context_chooses_long_rope_s_factors(run, tmp_path):
+    gguf, found = models.tiny("phi4"), []
+    for context in (2048, 2049):  # its original one, and one more
+        assert run(gguf, "--ids", "5,6,7", "--context", str(context)).exit_code == 0
+        with np.load(tmp_path / "out.npz") as saved:
+            found.append(saved["logits"])
+        assert np.array_equal(found[-1], Model(gguf, context=context).forward([5, 6, 7]))
+    assert not np.allclose(*found, atol=0.01)
+
+
 @pytest.mark.parametrize("family", models.FAMILIES)
 def test_raw_text_equals_tokenizers(run, family):
     text = TEXT + "<|endoftext|><|eot_id|>x"

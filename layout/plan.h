@@ -43,7 +43,11 @@ typedef struct {
     ZlRegion
         microcode;   /* none in a bundle: zynqlmd sets it, as it can't have ZL_MICROCODE_ADDRESS */
     ZlRegion states; /* room for ZL_LEAST_STATES or more, if the model has a state */
-    ZlRegion reserved[7];
+    /* A weights image may lie in two pieces. `weights` is then the first, and this is above it. */
+    ZlRegion weights_rest;
+    /* With that, room for ZL_MAX_DESCRIPTORS: the firmware's copy, whose offsets span the gap. */
+    ZlRegion descriptors;
+    ZlRegion reserved[5];
 } ZlPlan;
 
 #endif

@@ -1,5 +1,6 @@
 /* The weights image: this header, the descriptors, float32 vectors, then the four ports' streams.
- * Offsets count 16-byte beats from the start of the image. */
+ * Offsets count 16-byte beats from the start of the image. If it is cut in two (see ZlPlan), the
+ * second piece has only matrices of layers, with four streams of its own. */
 #ifndef ZL_LAYOUT_WEIGHTS_IMAGE_H
 #define ZL_LAYOUT_WEIGHTS_IMAGE_H
 
@@ -59,7 +60,9 @@ typedef struct {
     uint32_t state_beats;       /* of one whole state: see ZlStates */
     float rope_gain;            /* multiplies cos and sin of each pair that turns; 0 stands for 1 */
     uint32_t rope_values;       /* the first so many of a head's values turn; 0 stands for all */
-    uint32_t reserved[11];
+    /* Again, from 3 on: the CRC doesn't cover the first, and 3 is one bit away from 1 and 2. */
+    uint32_t version;
+    uint32_t reserved[10];
 } ZlWeightsHeader;
 
 #endif

@@ -38,8 +38,9 @@ static void open_program(ZlCpuRun *run, uint32_t address) {
         zl_cpu_fail(run, zl_check_program(program));
     }
     if (run->status == ZL_OK) {
-        run->weights =
-            zl_cpu_memory(run, program->weights, (uint64_t)program->weights_beats * ZL_BEAT_FLOATS);
+        /* They may span a gap in DDR, with only matrices beyond it. */
+        run->weights = zl_cpu_memory(run, program->weights, 0);
+        zl_cpu_memory(run, (uint64_t)program->weights + program->weights_beats, 0);
         run->cache = region(run, program->cache, (uint64_t)ZL_PORTS * program->cache_stride);
         open_lanes(run);
     }

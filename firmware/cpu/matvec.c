@@ -127,8 +127,15 @@ void zl_cpu_set_input(ZlCpuRun *run, uint32_t columns) {
 
 void zl_cpu_multiply(ZlCpuRun *run, const ZlMatrix *matrix, uint32_t first, uint32_t count,
                      uint32_t at) {
+    const uint64_t beats = (uint64_t)(ZL_PORTS - 1) * run->descriptor.port_stride +
+                           zl_matrix_words(matrix, matrix->rows);
+    const ZlBytes *streams =
+        zl_cpu_memory(run, run->program.weights + matrix->offset, beats * ZL_BEAT_FLOATS);
+    if (streams == NULL) {
+        return;
+    }
     Product product = {
-        .stream = run->weights + matrix->offset + zl_matrix_words(matrix, first),
+        .stream = streams + zl_matrix_words(matrix, first),
         .port_stride = run->descriptor.port_stride,
         .type = matrix->type,
         .groups = zl_ceil_div(count, ZL_GROUP_ROWS),

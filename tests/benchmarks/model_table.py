@@ -41,6 +41,8 @@ _SHAPES = {
     "Qwen3-0.6B": ("qwen3", 28, 1024, 3072, 16, 8, 128, 151936),
     "Qwen3-1.7B": ("qwen3", 28, 2048, 6144, 16, 8, 128, 151936),
     "MiniCPM5-2B": ("llama", 42, 2048, 6144, 16, 2, 128, 130560),
+    "LFM2.5-230M": ("lfm2", 14, 1024, 2560, 16, 8, 64, 65536),
+    "LFM2-700M": ("lfm2", 16, 1536, 6912, 24, 8, 64, 65536),
     "Granite 4.0 H 350M": ("granitemoehybrid", 32, 768, 2048, 12, 4, 64, 100352),
 }
 _AS_IN_THE_TESTS = {
@@ -60,6 +62,9 @@ _MORE_KEYS: dict[str, dict[str, object]] = {
     "Gemma 3 1B": {"sliding_window": 512},
     "TinyLlama 1.1B": {"tie_word_embeddings": False},
     "MiniCPM5-2B": {"tie_word_embeddings": False},
+    # The shape of the first is inferred: this one has its published number of weights.
+    "LFM2.5-230M": {"full_attn_idxs": [*range(2, 14, 2)], "block_auto_adjust_ff_dim": False},
+    "LFM2-700M": {"full_attn_idxs": [2, 5, 8, 10, 12, 14], "block_auto_adjust_ff_dim": False},
     "Granite 4.0 H 350M": {"layer_types": ["mamba", "attention"]},
 }
 

@@ -38,9 +38,9 @@ def moved(address):
     return address + SHIFT if address < HIGH_DDR else address - HIGH_DDR + 0xD000_0000
 
 
-def prepare(folder, medium, program_fabric="true", **addresses):
+def prepare(folder, medium, program_fabric="true", bundle=None, **addresses):
     bits = bit_file(folder.parent / "x.bit")
-    boot_files = loading.BootFiles.gather(bundles.tiny("llama", "Q8_0"), None, None, bits)
+    boot_files = loading.BootFiles.gather(bundle or bundles.tiny(), None, None, bits)
     for name, address in addresses.items():
         boot_files.plan.regions[name] = dataclasses.replace(
             boot_files.plan.regions[name], address=address
@@ -125,8 +125,9 @@ def test_u_boot_loads_everything_and_starts_the_fabric(
 ):
     folder = tmp_path / "card"
     monkeypatch.setattr(uboot, "_STAGING", Region("small pieces", 0x0410_0000, 300_000))
-    boot_files = prepare(folder, medium, weights=0x3EC8_0000, tokenizer=HIGH_DDR)
-    assert len(uboot.pieces(boot_files.plan.regions["weights"])) > 3
+    boot_files = prepare(folder, medium, bundle=bundles.in_two_pieces(), weights=0x3EC8_0000)
+    regions = boot_files.plan.regions
+    assert [len(uboot.pieces(regions[name])) for name in ("weights", "weights_rest")] == [3, 3]
     said = boot(folder, medium, {**BEFORE, IOPLL: iopll}, ram)
     assert f"Starting application at {FIRMWARE.address + SHIFT:#x}" in said
     raw = (folder / "firmware.bin").read_bytes()

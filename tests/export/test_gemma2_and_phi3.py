@@ -40,6 +40,7 @@ def test_gemma_2_has_its_caps_and_a_window_in_each_other_layer(tmp_path, keys, e
         ("gemma2", {CAPS[0]: 0.5}, "is 0.5: use a model in which it is from 1 to 1,024"),
         ("gemma2", {CAPS[1]: 2000.0}, "is 2000: use a model in which it is from 1 to 1,024"),
         ("phi4", {"rope.scaling.attn_factor": 0.0}, "attn_factor is 0"),
+        ("phi4", {"rope.scaling.attn_factor": 17.0}, "is 17, and the limit is 16"),
         ("phi3", {"rope.dimension_count": 66}, "66 values, which are no pairs of a head's 64"),
         ("llama", {"rope.scaling.attn_factor": 1.2}, "the kernels only have 1"),
     ],

@@ -200,4 +200,4 @@ def test_damage_to_a_header_is_never_a_traceback(tmp_path_factory, data):
     with contextlib.suppress(ZynqlmError):
         file = GgufFile(path)
         assessment = Assessment(file, load_board(), None)
-        assert assessment.obstacles or len(build_weights(file)) == assessment.weights_bytes
+        assert assessment.obstacles or len(build_weights(file)) == assessment.weights.size

@@ -11,11 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from support import models
+from support import bundles, models
 from support.linux_guest import Guest
 from support.loading import bit_file
-from support.variants import full_bundle, run
+from support.variants import run
 from zynqlm import Board, builds
+from zynqlm.reference import selftest_image
 from zynqlm_tools import layout
 
 XMUTIL = Path(__file__).with_name("xmutil.sh").read_bytes()
@@ -26,8 +27,9 @@ GREEDY = {"max_tokens": 8, "temperature": 0, "logprobs": 2}
 
 @pytest.fixture(scope="module")
 def bundle():
-    """Its cache, of 64 MiB, lies across several pages."""
-    return full_bundle(models.tiny(layers=4, context=32768), context=32768)
+    """Its cache, of 64 MiB, lies across several pages, and its weights are in two pieces."""
+    options = {"context": 32768, "first_piece": 900_000, "selftest": selftest_image.build}
+    return bundles.of(models.tiny(layers=4, context=32768), **options)
 
 
 @pytest.fixture(scope="module")

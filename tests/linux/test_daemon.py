@@ -260,3 +260,12 @@ def test_measure_reads_the_module_s_sensor_and_no_other(bundle, tmp_path):
     with zynqlmd(bundle, "--sensors", tmp_path) as daemon, Connection(daemon.port) as connection:
         timed = connection.ask(M.ZL_MSG_TIME_PASS, bytes(M.ZlTimePass()), M.ZL_MSG_TIMED)
     assert M.ZlTimed.from_buffer_copy(timed).microwatts == 0
+
+
+def test_weights_in_two_pieces_give_the_reply_of_one(port):
+    replies = []
+    with zynqlmd(bundles.in_two_pieces()) as process:
+        for each in (port, process.port):
+            with Board(each) as board:
+                replies.append(board.generate([7, 8, 9], logprobs=2, **GREEDY).logprobs)
+    assert replies[0] == replies[1] != ()

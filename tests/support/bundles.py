@@ -18,6 +18,11 @@ def tiny(family="llama", type="Q8_0", context=None, **shape):
     return of(models.tiny(family, type, **shape), context=context)
 
 
+def in_two_pieces():
+    """`tiny()`, with the last layer of its weights in high DDR."""
+    return of(models.tiny(), first_piece=900_000)
+
+
 def real(name="smol", type="Q4_K_M", **options):
     return of(models.real(name, type), **options)
 

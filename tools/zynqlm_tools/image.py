@@ -33,10 +33,16 @@ def seal_file(file: BinaryIO, magic: bytes, version: int) -> None:
 
 
 def check(
-    source: Path | bytes, name: str, magic: bytes, version: int, *, whole: bool = True
+    source: Path | bytes,
+    name: str,
+    magic: bytes,
+    version: int,
+    *,
+    whole: bool = True,
+    rest: Path | None = None,
 ) -> None:
     """Refuses an image that isn't right, or is newer than `version`. Only with `whole` is all of
-    it read, for the CRC."""
+    it read, for the CRC. The image goes on in the file `rest`, if there is one."""
     with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
         start = file.read(_HEADER_BYTES)
         if len(start) < _HEADER_BYTES or not start.startswith(magic):
@@ -50,12 +56,13 @@ def check(
                 f"{name} has version {header.version}, and this zynqlm reads up to version "
                 f"{version}: export the bundle again, or upgrade zynqlm"
             )
-        if (size := file.seek(0, io.SEEK_END)) != header.bytes:
+        size = file.seek(0, io.SEEK_END) + (rest.stat().st_size if rest else 0)
+        if size != header.bytes:
             raise ZynqlmError(
                 f"{name} is {'truncated' if size < header.bytes else 'damaged'}: it has "
                 f"{size:,} bytes, and its header says {header.bytes:,}. {_REMEDY}"
             )
-        if whole and _crc(file) != header.crc:
+        if whole and _crc(file, rest) != header.crc:
             raise ZynqlmError(f"{name} is damaged: its checksum is wrong. {_REMEDY}")
 
 
@@ -69,9 +76,15 @@ def check_understood(name: str, structure: Any, known_flags: int = -1) -> None:
         raise ZynqlmError(f"{name} has a {kind} whose reserved field isn't zero. {remedy}")
 
 
-def _crc(file: BinaryIO) -> int:
+def _crc(file: BinaryIO, rest: Path | None = None) -> int:
     file.seek(_IMAGE.ZL_IMAGE_CHECKED_FROM)
-    crc = 0
+    if rest is None:
+        return _continued_crc(0, file)
+    with rest.open("rb") as second:
+        return _continued_crc(_continued_crc(0, file), second)
+
+
+def _continued_crc(crc: int, file: BinaryIO) -> int:
     while chunk := file.read(_CHUNK):
         crc = zlib.crc32(chunk, crc)
     return crc

@@ -14,12 +14,20 @@ _PROGRAM = layout.load("program")
 _MAXIMA = layout.load("maxima")
 
 MIB = 1 << 20
-IMAGES = ("tokenizer", "weights", "selftest")  # each is loaded from <name>.bin
-_PARTS = (*IMAGES, "cache", "states", "scratch")
+REST = "weights_rest"  # of a weights image in two pieces
+IMAGES = ("tokenizer", "weights", REST, "selftest")  # each is loaded from <name>.bin
+_PARTS = (*IMAGES, "cache", "states", "scratch", "descriptors")
+_DESCRIPTORS_BYTES = _PROGRAM.ZL_MAX_DESCRIPTORS * ctypes.sizeof(_PROGRAM.ZlDescriptor)
 # Streams at the same offset modulo 64 KiB collide in the DRAM's banks.
 _BANK_PERIOD, _BANK_STAGGER = 64 << 10, 16 << 10
 # Large states get room for a pass and three checkpoints; the firmware finds more in free DDR.
 _FEW_STATES, _MANY_STATES, _SMALL_STATES_BYTES = _PLAN.ZL_LEAST_STATES + 3, 256, 32 * MIB
+
+
+class DoesNotFitError(ZynqlmError):
+    def __init__(self, message: str, context: int) -> None:
+        super().__init__(message)
+        self.context = context  # the longest that would fit, or 0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -142,11 +150,14 @@ def make_plan(
     *,
     tokenizer_bytes: int,
     weights_bytes: int = 0,
+    weights_rest_bytes: int = 0,
     selftest_bytes: int = 0,
 ) -> Plan:
     """Places a bundle's parts, or refuses. Without a shape there is no cache and no scratch."""
     board = load_board(board)
     images = {"weights": weights_bytes, "tokenizer": tokenizer_bytes, "selftest": selftest_bytes}
+    if weights_rest_bytes:
+        images |= {REST: weights_rest_bytes, "descriptors": _DESCRIPTORS_BYTES}
 
     def sizes(positions: int) -> dict[str, int]:
         if shape is None:
@@ -167,11 +178,18 @@ def make_plan(
         if fits
         else "No context would fit: choose a smaller type or model, or a board with more DDR."
     )
-    raise ZynqlmError(
+    raise DoesNotFitError(
         f"the model doesn't fit the {board.name}'s DDR with a context of {context}. It needs "
         f"{_mib(sum(sizes(context).values()))} ({needs}), each part in one piece; "
-        f"{_mib(sum(free))} are free, and the largest piece is {_mib(max(free))}. {remedy}"
+        f"{_mib(sum(free))} are free, and the largest piece is {_mib(max(free))}. {remedy}",
+        fits,
     )
+
+
+def room_for_first_piece(board: BoardSpec) -> int:
+    """Of a weights image in two. The rest must lie above it, and takes the largest gap."""
+    free = _free(board)
+    return max((gap.bytes for gap in free[: free.index(_largest(free))]), default=0)
 
 
 def clear_of_u_boot(plan: Plan, board: BoardSpec) -> Plan | None:
@@ -245,14 +263,20 @@ def _place(
     return _first_fit(images_first, sizes, free) or _first_fit(by_size, sizes, free)
 
 
+def _largest(free: list[Region]) -> Region:
+    return max(free, key=lambda gap: gap.bytes)
+
+
 def _first_fit(
     order: list[str], sizes: dict[str, int], free: list[Region]
 ) -> dict[str, Region] | None:
-    """Each part in the lowest gap that holds it."""
+    """Each part in the lowest gap that holds it. Weights in two pieces choose first."""
     gaps = [[gap.address, gap.end] for gap in free]
+    largest = free.index(_largest(free))
+    choices = {"weights": gaps[:largest], REST: [gaps[largest]]} if REST in order else {}
     placed = {}
-    for name in order:
-        gap = next((gap for gap in gaps if gap[0] + sizes[name] <= gap[1]), None)
+    for name in sorted(order, key=lambda name: name not in choices):
+        gap = next((at for at in choices.get(name, gaps) if at[0] + sizes[name] <= at[1]), None)
         if gap is None:
             return None
         placed[name] = Region(name, gap[0], sizes[name])

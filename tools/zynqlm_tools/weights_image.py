@@ -15,6 +15,7 @@ from zynqlm_tools import image, layout
 from zynqlm_tools.errors import ZynqlmError
 from zynqlm_tools.export import packing
 from zynqlm_tools.export.packing import BEAT, PORTS
+from zynqlm_tools.plan import REST
 
 _IMAGE = layout.load("weights_image")
 _PROGRAM = layout.load("program")
@@ -23,14 +24,20 @@ _STATE_VALUE_BYTES = 4
 
 
 class WeightsImage:
-    """Checks the magic, the version and the size; `check` also reads everything, for the CRC."""
+    """Checks the magic, the version and the size; `check` also reads everything, for the CRC.
+
+    If the image is in two pieces, `source` is the first one's file, and `files` has both.
+    """
 
     def __init__(self, source: str | os.PathLike[str] | bytes) -> None:
         self.name = "the weights image" if isinstance(source, bytes) else str(source)
         self._source = source if isinstance(source, bytes) else Path(source)
+        self.files = [] if isinstance(source, bytes) else _files(Path(source))
+        if len(self.files) > 1:
+            self.name += f" with {self.files[1].name}"
         self.check(whole=False)
-        self.data = source if isinstance(source, bytes) else _mapped(Path(source))
-        self.size = len(self.data)
+        self._pieces = [source] if isinstance(source, bytes) else list(map(_mapped, self.files))
+        self.size = sum(map(len, self._pieces))
         self.header = self._structure(_IMAGE.ZlWeightsHeader, 0)
         self._check_understood(self.header, _IMAGE.ZL_ALL_MODEL_FLAGS)
         step = ctypes.sizeof(_PROGRAM.ZlDescriptor)
@@ -51,7 +58,12 @@ class WeightsImage:
 
     def check(self, whole: bool = True) -> None:
         magic, version = _IMAGE.ZL_WEIGHTS_MAGIC, _IMAGE.ZL_WEIGHTS_VERSION
-        image.check(self._source, self.name, magic, version, whole=whole)
+        rest = self.files[1] if len(self.files) > 1 else None
+        image.check(self._source, self.name, magic, version, whole=whole, rest=rest)
+
+    @property
+    def data(self) -> bytes:
+        return b"".join(self._pieces)
 
     def vector(self, offset: int, count: int) -> NDArray[np.float32]:
         return np.frombuffer(self._bytes(offset * BEAT, 4 * count), "<f4")
@@ -81,9 +93,12 @@ class WeightsImage:
         return kind.from_buffer_copy(self._bytes(start, ctypes.sizeof(kind)))
 
     def _bytes(self, start: int, count: int) -> bytes:
-        if start + count > self.size:
+        piece = self._pieces[0]
+        if start >= len(piece):
+            start, piece = start - len(piece), self._pieces[-1] if self.size > len(piece) else b""
+        if start + count > len(piece):
             self._damaged("it points beyond its end")
-        return self.data[start : start + count]
+        return piece[start : start + count]
 
     def _damaged(self, how: str) -> NoReturn:
         raise ZynqlmError(f"{self.name} is damaged: {how}. Copy or export the bundle again")
@@ -134,6 +149,22 @@ def _state_values(descriptor: Any) -> int:
 
 def used_matrices(descriptor: Any) -> Iterator[Any]:
     return (matrix for matrix in descriptor.matrix if matrix.rows)
+
+
+def rest_of(weights: Path) -> Path:
+    """Where the second piece of an image is, if it has one."""
+    return weights.with_stem(REST)
+
+
+def _files(weights: Path) -> list[Path]:
+    """A stray file of that name is no part of an image that is whole."""
+    rest = rest_of(weights)
+    if not (rest.is_file() and rest.stat().st_size):
+        return [weights]
+    with weights.open("rb") as file:
+        header = _IMAGE.ZlImageHeader()
+        file.readinto(header)
+    return [weights, rest] if header.bytes > weights.stat().st_size else [weights]
 
 
 def _mapped(path: Path) -> mmap.mmap:

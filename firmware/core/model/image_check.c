@@ -10,6 +10,7 @@
 
 #define CRC_STEP (1u << 20)
 #define MAGIC_MOSTLY 6 /* of its 8 bytes: the image is there, but damaged */
+#define BURST_BYTES 64
 #define MOST_ROPE_GAIN 16
 #define ACCELERATOR_REACH ((uint64_t)UINT32_MAX * ZL_BEAT_BYTES)
 
@@ -25,11 +26,22 @@ static bool inside(uint32_t offset, uint64_t size, uint64_t bytes) {
     return offset != 0 && (uint64_t)offset * ZL_BEAT_BYTES + size <= bytes;
 }
 
-ZlImageVerdict zl_check_envelope(const void *image, uint64_t bytes, const char *magic,
+static uint32_t continue_crc(uint32_t crc, ZlImagePiece piece, uint64_t from, void (*poll)(void)) {
+    for (uint64_t at = from; at < piece.bytes; at += CRC_STEP) {
+        const uint64_t step = piece.bytes - at < CRC_STEP ? piece.bytes - at : CRC_STEP;
+        crc = zl_crc32(crc, (const uint8_t *)piece.start + at, step);
+        if (poll) {
+            poll();
+        }
+    }
+    return crc;
+}
+
+ZlImageVerdict zl_check_envelope(ZlImagePiece first, ZlImagePiece rest, const char *magic,
                                  uint32_t version, void (*poll)(void)) {
-    const ZlImageHeader *header = image;
+    const ZlImageHeader *header = first.start;
     uint32_t matching = 0;
-    for (uint32_t i = 0; bytes >= sizeof *header && i < sizeof header->magic; i++) {
+    for (uint32_t i = 0; first.bytes >= sizeof *header && i < sizeof header->magic; i++) {
         matching += header->magic[i] == magic[i];
     }
     if (matching < MAGIC_MOSTLY) {
@@ -41,17 +53,11 @@ ZlImageVerdict zl_check_envelope(const void *image, uint64_t bytes, const char *
     if (header->version == 0 || header->version > version) {
         return (ZlImageVerdict){ZL_IMAGE_OTHER_VERSION, "this firmware reads another version"};
     }
-    if (header->bytes != bytes) {
+    if (header->bytes != first.bytes + rest.bytes) {
         return foreign("its size is not the one in the plan, which may also be damage");
     }
-    uint32_t crc = 0;
-    for (uint64_t at = ZL_IMAGE_CHECKED_FROM; at < bytes; at += CRC_STEP) {
-        const uint64_t step = bytes - at < CRC_STEP ? bytes - at : CRC_STEP;
-        crc = zl_crc32(crc, (const uint8_t *)image + at, step);
-        if (poll) {
-            poll();
-        }
-    }
+    uint32_t crc = continue_crc(0, first, ZL_IMAGE_CHECKED_FROM, poll);
+    crc = continue_crc(crc, rest, 0, poll);
     return crc == header->crc ? GOOD : (ZlImageVerdict){ZL_IMAGE_DAMAGED, "its checksum is wrong"};
 }
 
@@ -90,6 +96,13 @@ ZlImageVerdict zl_check_plan(const void *image, uint64_t bytes) {
     if (plan->context > ZL_MAX_CONTEXT || (plan->weights.bytes != 0 && plan->context == 0) ||
         (uint64_t)plan->cache_stride * ZL_PORTS * ZL_BEAT_BYTES > plan->cache.bytes) {
         return malformed("its context or its cache is out of bounds");
+    }
+    const bool rest_is_in_place =
+        plan->weights.bytes != 0 && plan->weights.bytes % BURST_BYTES == 0 &&
+        plan->weights_rest.address > plan->weights.address &&
+        plan->descriptors.bytes >= ZL_MAX_DESCRIPTORS * sizeof(ZlDescriptor);
+    if (plan->weights_rest.bytes != 0 && !rest_is_in_place) {
+        return malformed("the weights' second piece is misplaced");
     }
     return ZL_CHECK_RESERVED(plan->reserved, "ZlPlan");
 }
@@ -202,11 +215,26 @@ static bool descriptors_pass(const ZlWeightsHeader *w, const ZlProgram *program)
     return true;
 }
 
+/* Whether each matrix of a descriptor that has passed lies in one piece, and all else in the first:
+ * the CPU finds the vectors and the embedding's table from the image's start. */
+static bool keeps_to_a_piece(const ZlDescriptor *d, const ZlProgram *first) {
+    bool keeps = zl_addresses_fit(first, d);
+    for (const ZlMatrix *m = d->matrix; m < d->matrix + ZL_DESCRIPTOR_MATRICES; m++) {
+        const bool is_in_rest = m->offset >= first->weights_beats && d->opcode != ZL_OP_EMBED &&
+                                zl_vector_inside(first, m->bias, m->rows);
+        keeps &= m->rows == 0 || is_in_rest || zl_check_matrix(first, m, d->port_stride) == ZL_OK;
+    }
+    return keeps;
+}
+
 ZlImageVerdict zl_check_weights(const void *image, uint64_t bytes, const ZlPlan *plan) {
     const ZlWeightsHeader *w = image;
     const char *objection = bytes < sizeof *w ? "it is too short" : shape_objection(w, bytes);
     if (objection) {
         return malformed(objection);
+    }
+    if (w->version != (w->header.version >= 3 ? w->header.version : 0)) {
+        return (ZlImageVerdict){ZL_IMAGE_DAMAGED, "its two version numbers differ"};
     }
     const ZlImageVerdict understood = check_understood(w);
     if (understood.why) {
@@ -215,7 +243,8 @@ ZlImageVerdict zl_check_weights(const void *image, uint64_t bytes, const ZlPlan 
     /* The least that a program can ask of the descriptors, and then the most that this plan will.
      */
     ZlProgram program = {.outcome = 1,
-                         .weights_beats = (uint32_t)(bytes / ZL_BEAT_BYTES),
+                         .weights_beats =
+                             (uint32_t)((bytes + plan->weights_rest.bytes) / ZL_BEAT_BYTES),
                          .cache = 1,
                          .cache_stride = UINT32_MAX,
                          .context = 1,
@@ -223,8 +252,13 @@ ZlImageVerdict zl_check_weights(const void *image, uint64_t bytes, const ZlPlan 
     if (!descriptors_pass(w, &program)) {
         return malformed("a descriptor is out of bounds");
     }
+    ZlProgram first_piece = program;
+    first_piece.weights_beats = (uint32_t)(bytes / ZL_BEAT_BYTES);
     Counted counted = {0};
     for (uint32_t i = 0; i < w->descriptor_count; i++) {
+        if (!keeps_to_a_piece(&zl_descriptors(w)[i], &first_piece)) {
+            return foreign("the plan cuts it where it can't be cut");
+        }
         if (!is_in_place(w, i, &counted)) {
             return malformed("a descriptor disagrees with its header");
         }

@@ -20,8 +20,14 @@ typedef struct {
     const char *why; /* a phrase; null for a good image */
 } ZlImageVerdict;
 
-/* The magic, version (from 1 to `version`), size and CRC of any image. `poll` may be null. */
-ZlImageVerdict zl_check_envelope(const void *image, uint64_t bytes, const char *magic,
+typedef struct {
+    const void *start;
+    uint64_t bytes;
+} ZlImagePiece;
+
+/* The magic, version (from 1 to `version`), size and CRC of any image, which goes on in `rest` if
+ * that has bytes. `poll` may be null. */
+ZlImageVerdict zl_check_envelope(ZlImagePiece first, ZlImagePiece rest, const char *magic,
                                  uint32_t version, void (*poll)(void));
 
 /* Good if all are zero. A later version may give them a meaning, which must not go unnoticed. */
@@ -29,12 +35,13 @@ ZlImageVerdict zl_check_reserved(const void *reserved, uint32_t bytes, const cha
 #define ZL_CHECK_RESERVED(field, name)                                                             \
     zl_check_reserved(&(field), sizeof(field), "the field " name ".reserved is not zero")
 
-/* These check the contents, whatever the CRC says. */
+/* These check the contents, whatever the CRC says. Of weights in two pieces, they take the first.
+ */
 ZlImageVerdict zl_check_plan(const void *image, uint64_t bytes);
 ZlImageVerdict zl_check_weights(const void *image, uint64_t bytes, const ZlPlan *plan);
 ZlImageVerdict zl_check_selftest(const void *image, uint64_t bytes, const ZlWeightsHeader *weights);
 
-#define ZL_PLAN_REGIONS 7
+#define ZL_PLAN_REGIONS 9
 
 typedef struct {
     ZlRegion all[ZL_PLAN_REGIONS];
@@ -42,7 +49,8 @@ typedef struct {
 
 static inline ZlPlanRegions zl_plan_regions(const ZlPlan *plan) {
     return (ZlPlanRegions){{plan->tokenizer, plan->weights, plan->selftest, plan->cache,
-                            plan->scratch, plan->microcode, plan->states}};
+                            plan->scratch, plan->microcode, plan->states, plan->weights_rest,
+                            plan->descriptors}};
 }
 
 static inline const void *zl_at_beat(const void *image, uint32_t offset) {

@@ -19,15 +19,21 @@ static ZlRegion region_of(uint32_t kind) {
     return regions[kind];
 }
 
+static ZlImagePiece piece_at(ZlRegion region) {
+    return (ZlImagePiece){zl_ddr(region.address, region.bytes), region.bytes};
+}
+
 /* The image, if its envelope is good. */
 static const void *open_envelope(uint32_t kind, const char *magic, uint32_t version) {
     const ZlRegion region = region_of(kind);
     if (region.bytes == 0) {
         return NULL;
     }
-    const void *image = zl_ddr(region.address, region.bytes);
-    images.verdicts[kind] = zl_check_envelope(image, region.bytes, magic, version, zl_keep_alive);
-    return is_good(kind) ? image : NULL;
+    const ZlImagePiece first = piece_at(region);
+    const ZlImagePiece rest =
+        piece_at(kind == ZL_IMAGE_WEIGHTS ? images.plan.weights_rest : (ZlRegion){0});
+    images.verdicts[kind] = zl_check_envelope(first, rest, magic, version, zl_keep_alive);
+    return is_good(kind) ? first.start : NULL;
 }
 
 static bool lies_in_ddr(const ZlPlan *plan) {
@@ -57,6 +63,30 @@ static void load_plan(void) {
     }
 }
 
+/* An image in one piece runs in place. In two, the offsets of the second's matrices need the gap
+ * between them added, and that is done in a copy, so that the image keeps its checksum. */
+static void place_descriptors(void) {
+    const ZlRegion first = images.plan.weights;
+    const ZlRegion rest = images.plan.weights_rest;
+    images.descriptors = first.address + (uint64_t)images.weights->descriptors * ZL_BEAT_BYTES;
+    images.weights_span = first.bytes;
+    if (rest.bytes == 0) {
+        return;
+    }
+    images.descriptors = images.plan.descriptors.address;
+    images.weights_span = rest.address + rest.bytes - first.address;
+    const uint32_t gap = (uint32_t)((rest.address - first.address - first.bytes) / ZL_BEAT_BYTES);
+    const size_t bytes = images.weights->descriptor_count * sizeof(ZlDescriptor);
+    ZlDescriptor *copy = zl_ddr(images.descriptors, bytes);
+    memcpy(copy, zl_descriptors(images.weights), bytes);
+    for (ZlDescriptor *d = copy; d < copy + images.weights->descriptor_count; d++) {
+        for (ZlMatrix *m = d->matrix; m < d->matrix + ZL_DESCRIPTOR_MATRICES; m++) {
+            m->offset += m->offset >= first.bytes / ZL_BEAT_BYTES ? gap : 0;
+        }
+    }
+    zl_cache_clean(copy, bytes);
+}
+
 static void load_weights(void) {
     const void *image = open_envelope(ZL_IMAGE_WEIGHTS, ZL_WEIGHTS_MAGIC, ZL_WEIGHTS_VERSION);
     if (image) {
@@ -65,6 +95,7 @@ static void load_weights(void) {
         images.weights = is_good(ZL_IMAGE_WEIGHTS) ? image : NULL;
     }
     if (images.weights) {
+        place_descriptors();
         zl_find_rooms(&images.plan, images.weights, &images.rooms);
     }
 }

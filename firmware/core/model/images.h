@@ -16,6 +16,8 @@ typedef struct {
     const ZlWeightsHeader *weights;   /* null unless it is good */
     const ZlSelftestHeader *selftest; /* likewise */
     ZlRooms rooms;                    /* all zeros without good weights */
+    uint64_t descriptors;             /* the address of those that the engines run */
+    uint64_t weights_span;            /* bytes from the weights' start to their end, with any gap */
 } ZlImages;
 
 const ZlImages *zl_images(void);

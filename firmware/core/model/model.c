@@ -188,11 +188,11 @@ static uint32_t trace_beats(const ZlKernels *kernels) {
 static uint32_t place_descriptors(const ZlKernels *kernels, PassInputs *inputs) {
     const ZlImages *images = zl_images();
     if (!kernels->after_embedding) {
-        return beat(images->plan.weights.address + kernels->first * sizeof(ZlDescriptor)) +
-               images->weights->descriptors;
+        return beat(images->descriptors + kernels->first * sizeof(ZlDescriptor));
     }
+    const ZlDescriptor *all = zl_ddr(images->descriptors, 0);
     for (uint32_t i = 0; i < descriptor_count(kernels); i++) {
-        inputs->gathered[i] = zl_descriptors(images->weights)[descriptor_at(kernels, i)];
+        inputs->gathered[i] = all[descriptor_at(kernels, i)];
     }
     return beat(images->plan.scratch.address + offsetof(PassInputs, gathered));
 }
@@ -257,7 +257,7 @@ static bool run(const ZlPass *pass, const ZlKernels *kernels) {
         .top_k = has_head ? pass->top_k : 1,
         .token_count = weights->token_count,
         .weights = beat(plan->weights.address),
-        .weights_beats = beat(plan->weights.bytes),
+        .weights_beats = beat(zl_images()->weights_span),
         .cache = beat(zl_kv_cache_address()),
         .cache_stride = plan->cache_stride,
         .context = plan->context,

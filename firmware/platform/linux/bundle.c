@@ -65,12 +65,14 @@ void zl_open_bundle(ZlBundle *bundle, const char *folder) {
     plan->microcode.bytes = ZL_MICROCODE_BYTES;
     const ZlPart parts[ZL_PARTS] = {
         {"weights.bin", &plan->weights, -1},
+        {"weights_rest.bin", &plan->weights_rest, -1},
         {"tokenizer.bin", &plan->tokenizer, -1},
         {"selftest.bin", &plan->selftest, -1},
         {NULL, &plan->cache, -1},
         {NULL, &plan->states, -1},
         {NULL, &plan->scratch, -1},
         {NULL, &plan->microcode, -1},
+        {NULL, &plan->descriptors, -1},
     };
     memcpy(bundle->parts, parts, sizeof parts);
     for (ZlPart *part = bundle->parts; part < bundle->parts + ZL_PARTS; part++) {

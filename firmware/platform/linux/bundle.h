@@ -4,7 +4,7 @@
 
 #include "layout/plan.h"
 
-#define ZL_PARTS 7 /* the three images, the cache, the states, the scratch and the microcode */
+#define ZL_PARTS 9 /* the regions of a ZlPlan */
 
 typedef struct {
     const char *name; /* of its file, if it is an image */

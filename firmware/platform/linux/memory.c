@@ -50,11 +50,39 @@ static int larger_first(const void *a, const void *b) {
 
 static uint64_t room(const ZlSpan *span) { return span->bytes - span->used; }
 
+static void put(ZlRegion *region, ZlSpan *span) {
+    region->address = span->address + span->used;
+    span->used += aligned(region->bytes);
+}
+
+/* The second piece must lie above the first, and the spans rise. */
+static bool place_two_pieces(ZlPlan *plan, ZlSpan *span, const ZlSpan *end) {
+    ZlRegion *const pieces[] = {&plan->weights, &plan->weights_rest};
+    for (size_t i = 0; i < 2; i++) {
+        while (span < end && room(span) < pieces[i]->bytes) {
+            span++;
+        }
+        if (span == end) {
+            return false;
+        }
+        put(pieces[i], span);
+    }
+    return true;
+}
+
 /* The largest part first, each where it leaves the least room. The used spans become DDR. */
 static bool place(ZlBundle *bundle, ZlSpan *spans, size_t count) {
+    ZlPlan *plan = &bundle->plan;
+    const bool is_in_two = plan->weights_rest.bytes != 0;
+    if (is_in_two && !place_two_pieces(plan, spans, spans + count)) {
+        return false;
+    }
     qsort(bundle->parts, ZL_PARTS, sizeof *bundle->parts, larger_first);
     for (size_t i = 0; i < ZL_PARTS && bundle->parts[i].region->bytes != 0; i++) {
         ZlRegion *region = bundle->parts[i].region;
+        if (is_in_two && (region == &plan->weights || region == &plan->weights_rest)) {
+            continue;
+        }
         ZlSpan *best = NULL;
         for (ZlSpan *span = spans; span < spans + count; span++) {
             if (room(span) >= region->bytes && (best == NULL || room(span) < room(best))) {
@@ -64,11 +92,10 @@ static bool place(ZlBundle *bundle, ZlSpan *spans, size_t count) {
         if (best == NULL) {
             return false;
         }
-        region->address = best->address + best->used;
-        best->used += aligned(region->bytes);
+        put(region, best);
     }
-    zl_seal_plan(&bundle->plan);
-    ddr[ddr_count++] = (ZlSpan){ZL_PLAN_ADDRESS, sizeof(ZlPlan), (uint8_t *)&bundle->plan, 0};
+    zl_seal_plan(plan);
+    ddr[ddr_count++] = (ZlSpan){ZL_PLAN_ADDRESS, sizeof(ZlPlan), (uint8_t *)plan, 0};
     for (const ZlSpan *span = spans; span < spans + count; span++) {
         if (span->used != 0) {
             ddr[ddr_count++] = *span;
@@ -100,12 +127,12 @@ static void read_images(ZlBundle *bundle) {
 
 void zl_load_bundle_for_cpu(ZlBundle *bundle) {
     const uint64_t ram = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-    if (bundle->plan.weights.bytes > ram) {
+    const uint64_t weights = bundle->plan.weights.bytes + bundle->plan.weights_rest.bytes;
+    if (weights > ram) {
         errx(EXIT_FAILURE,
              "the weights take %llu MiB, and this Linux has %llu. Convert the model to a smaller "
              "type, or choose a smaller model.",
-             (unsigned long long)(bundle->plan.weights.bytes >> 20),
-             (unsigned long long)(ram >> 20));
+             (unsigned long long)(weights >> 20), (unsigned long long)(ram >> 20));
     }
     ZlSpan span = {ZL_HIGH_DDR, zl_bundle_bytes(bundle) + aligned(ram / SPARE_SHARE), NULL, 0};
     span.view = mmap(NULL, span.bytes, PROT_READ | PROT_WRITE,

@@ -88,8 +88,22 @@ static size_t join_pages(uint8_t *view, ZlSpan *spans) {
     return count;
 }
 
+static unsigned long long pages_for(uint64_t bytes) {
+    return (bytes + page_bytes - 1) / page_bytes;
+}
+
 static const char *too_few(const ZlBundle *bundle, const ZlSpan *spans, size_t count) {
     static char why[256];
+    const ZlPlan *plan = &bundle->plan;
+    if (plan->weights_rest.bytes != 0) {
+        (void)snprintf(why, sizeof why,
+                       "the weights need %llu adjoining huge pages of %llu MiB, and %llu more that "
+                       "adjoin above them. Reserve all that Linux can spare at boot, or run this "
+                       "model without Linux (`zynqlm load --sd`)",
+                       pages_for(plan->weights.bytes), (unsigned long long)(page_bytes >> 20),
+                       pages_for(zl_bundle_bytes(bundle) - plan->weights.bytes));
+        return why;
+    }
     uint64_t longest = 0;
     for (size_t i = 0; i < count; i++) {
         longest = spans[i].bytes > longest ? spans[i].bytes : longest;
@@ -97,8 +111,7 @@ static const char *too_few(const ZlBundle *bundle, const ZlSpan *spans, size_t c
     (void)snprintf(why, sizeof why,
                    "the model needs %llu adjoining huge pages of %llu MiB, and only %llu adjoin. "
                    "Reserve more with `sudo PAGES=%llu ./fabric.sh up`, best just after booting",
-                   (unsigned long long)((zl_bundle_bytes(bundle) + page_bytes - 1) / page_bytes),
-                   (unsigned long long)(page_bytes >> 20),
+                   pages_for(zl_bundle_bytes(bundle)), (unsigned long long)(page_bytes >> 20),
                    (unsigned long long)(longest / page_bytes),
                    (unsigned long long)((zl_bundle_bytes(bundle) + (page_count + 1) * page_bytes) /
                                         SMALLEST_PAGE));

@@ -146,9 +146,7 @@ def write_folder(boot_files: BootFiles, folder: Path, medium: uboot.Medium) -> l
     copies = {
         file: (boot_files.bundle / name, piece.address - region.address, piece.bytes)
         for name, region in plan.files().items()
-        for file, piece in (
-            uboot.tftp_files(name, region) if medium == "tftp" else {name: region}
-        ).items()
+        for file, piece in uboot.files_on(medium, name, region).items()
         if name not in made
     }
     if bits := boot_files.bitstream:

@@ -225,5 +225,6 @@ def _ddr_bytes(case: Case, variant: Variant) -> int:
         variant.bundle.manifest["context"],
         tokenizer_bytes=files["tokenizer.bin"]["bytes"],
         weights_bytes=files["weights.bin"]["bytes"],
+        weights_rest_bytes=files.get(f"{plan.REST}.bin", {}).get("bytes", 0),
     )
     return sum(region.bytes for region in made.regions.values())

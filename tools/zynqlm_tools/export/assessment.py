@@ -30,10 +30,18 @@ class Contents(Protocol):
 
 
 class Assessment:
-    """A part that an obstacle keeps from being known is None."""
+    """A part that an obstacle keeps from being known is None.
+
+    The weights lie in two pieces only if they must, or if they have over `first_piece` bytes.
+    """
 
     def __init__(
-        self, gguf: Contents, board: BoardSpec, context: int | None, tokenizer_only: bool = False
+        self,
+        gguf: Contents,
+        board: BoardSpec,
+        context: int | None,
+        tokenizer_only: bool = False,
+        first_piece: int | None = None,
     ) -> None:
         self.board = board
         self.obstacles: list[str] = []
@@ -56,11 +64,12 @@ class Assessment:
         if not tokenizer_only:
             with self._noting_obstacles():
                 model = read_model(gguf.metadata, gguf.tensors, board=board, context=self.context)
-                self.weights = WeightsWriter(model)
-        self.weights_bytes = 0
-        if self.settings:
-            sizes = map(requantize.exported_bytes, gguf.tensors.values())
-            self.weights_bytes = self.weights.size if self.weights else sum(sizes)
+                self.weights = WeightsWriter(model, first_piece=first_piece)
+        self._pieces = [0]
+        if self.weights:
+            self._pieces = self.weights.pieces
+        elif self.settings:
+            self._pieces = [sum(map(requantize.exported_bytes, gguf.tensors.values()))]
 
         self.tokenizer_image = b""
         with self._noting_obstacles():
@@ -72,7 +81,7 @@ class Assessment:
         self.plan: plan.Plan | None = None
         if self.settings or (tokenizer_only and self.tokenizer_image):
             with self._noting_obstacles():
-                self.plan = self.make_plan(0 if tokenizer_only else _SELFTEST_ALLOWANCE)
+                self.plan = self._fit(0 if tokenizer_only else _SELFTEST_ALLOWANCE)
         self.obstacles = list(dict.fromkeys(self.obstacles))
 
     def make_plan(self, selftest_bytes: int) -> plan.Plan:
@@ -82,9 +91,26 @@ class Assessment:
             shape,
             self.context,
             tokenizer_bytes=len(self.tokenizer_image),
-            weights_bytes=self.weights_bytes,
+            weights_bytes=self._pieces[0],
+            weights_rest_bytes=sum(self._pieces[1:]),
             selftest_bytes=selftest_bytes,
         )
+
+    def _fit(self, selftest_bytes: int) -> plan.Plan:
+        """Refuses in the words of the layout that would allow the longer context."""
+        try:
+            return self.make_plan(selftest_bytes)
+        except plan.DoesNotFitError as error:
+            whole, room = error, plan.room_for_first_piece(self.board)
+        if len(self._pieces) > 1 or self._pieces[0] <= room:
+            raise whole
+        if self.weights:
+            self.weights = WeightsWriter(self.weights.model, first_piece=room)
+        self._pieces = self.weights.pieces if self.weights else [room, self._pieces[0] - room]
+        try:
+            return self.make_plan(selftest_bytes)
+        except plan.DoesNotFitError as error:
+            raise max(whole, error, key=lambda each: each.context) from None
 
     def _choose_context(self, wanted: int | None) -> int:
         trained = self.settings.shape.trained_context if self.settings else _MAX_CONTEXT

@@ -1,6 +1,7 @@
 """`export`: a GGUF becomes a bundle, whole or not at all."""
 
 import os
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from zynqlm_tools.gguf_file import GgufFile
 from zynqlm_tools.progress import progress
 from zynqlm_tools.shell import quoted
 from zynqlm_tools.tokenizer import TokenizerImage
-from zynqlm_tools.weights_image import WeightsImage
+from zynqlm_tools.weights_image import WeightsImage, rest_of
 
 
 def export(
@@ -29,15 +30,17 @@ def export(
     selftest: Callable[[Path, Path, int], bytes] | None = None,
     show_progress: bool = False,
     notify: Callable[[str], None] = lambda _: None,
+    first_piece: int | None = None,
 ) -> Bundle:
     """Exports the GGUF `source`, or the GGUF `file` of the hub repository `source`.
 
     `selftest(gguf, weights image, context)` gives selftest.bin, and `notify` gets each notice.
+    `first_piece` cuts weights of more bytes in two even where they fit the board's DDR in one.
     """
     board = load_board(board)
     atomic.check(folder, BUNDLE_KIND)
     gguf = GgufFile(locate_gguf(source, file))
-    assessment = Assessment(gguf, board, context, tokenizer_only)
+    assessment = Assessment(gguf, board, context, tokenizer_only, first_piece)
     if assessment.obstacles:
         raise Obstacles(gguf.path, assessment.obstacles)
 
@@ -93,6 +96,8 @@ def _write_bundle(
         if selftest:
             cases = selftest(gguf.path, weights, assessment.context)
             selftest_bytes = (staged / "selftest.bin").write_bytes(cases)
+        if len(writer.pieces) > 1:
+            _cut(weights, writer.pieces[0])
 
     plan = assessment.make_plan(selftest_bytes)
     (staged / "plan.bin").write_bytes(plan.image())
@@ -108,3 +113,11 @@ def _write_bundle(
     }
     write_manifest(staged, contents)
     return notices
+
+
+def _cut(weights: Path, size: int) -> None:
+    """Each piece is a file of its own, since JTAG and TFTP load only whole files."""
+    with weights.open("r+b") as whole, rest_of(weights).open("wb") as rest:
+        whole.seek(size)
+        shutil.copyfileobj(whole, rest)
+        whole.truncate(size)

@@ -23,6 +23,7 @@ _ROPE_GAIN = "rope.scaling.attn_factor"
 _USUAL_CAPS = {"attn_logit_softcapping": 50.0, "final_logit_softcapping": 30.0}
 _USUAL_CAPPED_WINDOW = 4096
 _LEAST_CAP, _MOST_CAP = 1, 1024  # see zl_soft_cap_fits
+_MOST_ROPE_GAIN = 16  # as the firmware checks it
 _MOST_NAMED = 20
 _HADAMARD_KEY = "prism.hadamard.version"  # llama.cpp reads it for every architecture
 # Keys that would change the arithmetic, with the values that don't.
@@ -178,7 +179,12 @@ def _read_rope(keys: Keys, family: Family, shape: Shape) -> Rope:
     if not family.long_rope:
         return rope
     short_context = keys.count("rope.scaling.original_context_length", shape.trained_context)
-    return replace(rope, gain=keys.number(_ROPE_GAIN, 1.0), short_context=short_context)
+    if (gain := keys.number(_ROPE_GAIN, 1.0)) > _MOST_ROPE_GAIN:
+        keys.reasons.append(
+            f"{keys.prefix}{_ROPE_GAIN} is {gain:g}, and the limit is {_MOST_ROPE_GAIN}: "
+            f"{GET_AGAIN}"
+        )
+    return replace(rope, gain=gain, short_context=short_context)
 
 
 def _check_neutral(keys: Keys, family: Family) -> None:

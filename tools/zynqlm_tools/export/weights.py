@@ -9,14 +9,15 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from zynqlm_tools import image, layout, plan
+from zynqlm_tools import image, layout
 from zynqlm_tools.export import packing
 from zynqlm_tools.export.balance import balance
 from zynqlm_tools.export.blocks import BLOCK_TYPES, Bytes
 from zynqlm_tools.export.layers import Attention, Convolution, DeltaNet, Floats, Layer, Linear, Norm
 from zynqlm_tools.export.model import Model, read_model, source_crc
-from zynqlm_tools.export.packing import BEAT, PORTS
+from zynqlm_tools.export.packing import BEAT
 from zynqlm_tools.export.shape import HEADER_SIZES
+from zynqlm_tools.export.streams import Stream, Streams
 from zynqlm_tools.gguf_file import GgufFile
 from zynqlm_tools.tensor import Tensor
 
@@ -24,27 +25,23 @@ HEAD_PAGE_ROWS = 2048
 
 _PROGRAM = layout.load("program")
 _IMAGE = layout.load("weights_image")
-_BURST_BEATS = 64 // BEAT
-_STAGGER_BUDGET = 0.005  # of the image, for keeping the ports in different DRAM banks
-
-
-@dataclasses.dataclass
-class _Stream:
-    """One matrix's place in each port's region."""
-
-    tensor: Tensor
-    start: int  # beats from the start of the region
-    top_scale: int = 1
 
 
 class WeightsWriter:
     """Knows the image's size and descriptors before any matrix is read.
 
     `layers` chooses some layers, which are numbered again from 0. Without `head`, the image has
-    neither the embedding nor the head.
+    neither the embedding nor the head. An image of over `first_piece` bytes is laid out so that it
+    can be cut in two, no later than there if that is possible; `pieces` has their sizes.
     """
 
-    def __init__(self, model: Model, layers: Sequence[int] | None = None, head: bool = True):
+    def __init__(
+        self,
+        model: Model,
+        layers: Sequence[int] | None = None,
+        head: bool = True,
+        first_piece: int | None = None,
+    ) -> None:
         self.model = model
         self.descriptors: list[Any] = []
         chosen = model.layers if layers is None else [model.layers[index] for index in layers]
@@ -55,9 +52,7 @@ class WeightsWriter:
         self._vectors: list[tuple[int, Floats]] = []
         tables = ctypes.sizeof(_PROGRAM.ZlDescriptor) * (self._body_count + len(pages))
         self._end = (ctypes.sizeof(_IMAGE.ZlWeightsHeader) + tables) // BEAT
-        self._streams: dict[int, _Stream] = {}  # by the id of the tensor
-        self._uses: list[tuple[Any, _Stream]] = []
-        self._port_beats = 0
+        self._streams = Streams()
 
         self._rope_frequencies = self._vector(model.rope_frequencies)
         self._second_rope_frequencies = self._vector(model.second_rope_frequencies)
@@ -68,25 +63,27 @@ class WeightsWriter:
                 embed.positions = self._vector(model.positions)
                 embed.position_count = model.positions.size // model.shape.width
             if model.head is not model.embedding:
-                self._stream(model.embedding.weight)
+                self._streams.of(model.embedding.weight)
         for layer in chosen:
             self._add_layer(layer)
         if head:
             self._add_head(pages)
             # A tied table is streamed as the head, so it lies after the last layer.
             self._matrix(embed, 0, model.embedding)
-        self._place_streams()
+        of_layers = self.descriptors[int(head) : self._body_count]
+        self.pieces = self._streams.place(self._end, of_layers, first_piece)
+        self.size = sum(self.pieces)
 
     @property
     def matrix_bytes(self) -> int:
         """What `write` reports to `advance`, in all."""
-        return sum(stream.tensor.nbytes for stream in self._streams.values())
+        return sum(stream.tensor.nbytes for stream in self._streams.all)
 
     def write(self, file: BinaryIO, advance: Callable[[int], None] = lambda _: None) -> None:
         """Writes to an empty file that is also open for reading. Gaps read as zeros."""
-        for stream in self._streams.values():
+        for stream in self._streams.all:
             self._write_stream(file, stream, advance)
-        for matrix, stream in self._uses:
+        for _, matrix, stream in self._streams.uses:
             matrix.top_scale = stream.top_scale
         for offset, values in self._vectors:
             file.seek(offset * BEAT)
@@ -96,18 +93,15 @@ class WeightsWriter:
         file.write(bytes(self._header()) + b"".join(map(bytes, self.descriptors)))
         image.seal_file(file, _IMAGE.ZL_WEIGHTS_MAGIC, _IMAGE.ZL_WEIGHTS_VERSION)
 
-    def _write_stream(
-        self, file: BinaryIO, stream: _Stream, advance: Callable[[int], None]
-    ) -> None:
-        tensor = stream.tensor
-        at = self._first_stream + stream.start
+    def _write_stream(self, file: BinaryIO, stream: Stream, advance: Callable[[int], None]) -> None:
+        tensor, at = stream.tensor, stream.offset
         for start, stop in packing.row_chunks(tensor.rows, tensor.columns):
             blocks = tensor.read(start, stop)
             top = packing.top_scale(tensor.type, blocks, tensor.name)
             stream.top_scale = max(stream.top_scale, top)
             ports = packing.pack(tensor.type, blocks, stop - start, tensor.columns)
             for port, beats in enumerate(ports):
-                file.seek((at + port * self._port_stride) * BEAT)
+                file.seek((at + port * stream.port_stride) * BEAT)
                 file.write(beats.data)
             at += ports.shape[1]
             advance(blocks.nbytes)
@@ -235,15 +229,6 @@ class WeightsWriter:
         self._end += -(-values.nbytes // BEAT)
         return offset
 
-    def _stream(self, tensor: Tensor) -> _Stream:
-        if id(tensor) not in self._streams:
-            start = _round_up(self._port_beats, _BURST_BEATS)
-            self._streams[id(tensor)] = _Stream(tensor, start)
-            self._port_beats = start + packing.stream_words(
-                tensor.type, tensor.rows, tensor.columns
-            )
-        return self._streams[id(tensor)]
-
     def _matrices(self, descriptor: Any, *linears: Linear) -> None:
         for place, linear in enumerate(linears):
             self._matrix(descriptor, place, linear)
@@ -253,19 +238,7 @@ class WeightsWriter:
         matrix.rows, matrix.columns = linear.weight.rows, linear.weight.columns
         matrix.type = BLOCK_TYPES.index(linear.weight.type)
         matrix.bias = self._vector(linear.bias)
-        self._uses.append((matrix, self._stream(linear.weight)))
-
-    def _place_streams(self) -> None:
-        self._first_stream = _round_up(self._end, _BURST_BEATS)
-        self._port_stride = _round_up(self._port_beats, _BURST_BEATS)
-        stagger = plan.staggered(self._port_stride * BEAT) // BEAT - self._port_stride
-        if (PORTS - 1) * stagger < _STAGGER_BUDGET * PORTS * self._port_stride:
-            self._port_stride += stagger
-        self.size = (self._first_stream + (PORTS - 1) * self._port_stride + self._port_beats) * BEAT
-        for descriptor in self.descriptors:
-            descriptor.port_stride = self._port_stride
-        for matrix, stream in self._uses:
-            matrix.offset = self._first_stream + stream.start
+        self._streams.uses.append((descriptor, matrix, self._streams.of(linear.weight)))
 
     def _header(self) -> Any:
         model, family, rope = self.model, self.model.settings.family, self.model.settings.rope
@@ -273,6 +246,7 @@ class WeightsWriter:
             model.shape, layers=self._layers, state_layers=self._state_layers
         )
         return _IMAGE.ZlWeightsHeader(
+            version=_IMAGE.ZL_WEIGHTS_VERSION,
             vocabulary_crc=model.vocabulary_crc,
             source_crc=source_crc(model.source),
             flags=_IMAGE.ZL_MODEL_ROPE * family.rope
@@ -325,10 +299,6 @@ def _paired(gate: Linear, up: Linear) -> Linear:
         return Linear(weight)
     biases = [np.zeros(rows, np.float32) if part.bias is None else part.bias for part in (gate, up)]
     return Linear(weight, np.stack(biases, axis=1).ravel())
-
-
-def _round_up(value: int, step: int) -> int:
-    return value + -value % step
 
 
 def _printable(text: str, most_bytes: int) -> bytes:

@@ -11,13 +11,14 @@ from zynqlm_tools.bundle import IMAGE_SUFFIX, Bundle
 from zynqlm_tools.errors import ZynqlmError
 from zynqlm_tools.export.limits import beyond_the_limits
 from zynqlm_tools.inspection.report import Report
-from zynqlm_tools.plan import Plan, check_fits
+from zynqlm_tools.plan import REST, Plan, check_fits
 from zynqlm_tools.tokenizer import TokenizerImage
 from zynqlm_tools.weights_image import WeightsImage
 
 _Image = TypeVar("_Image")
 
 _INTACT = "intact"
+_REST_FILE = REST + IMAGE_SUFFIX
 _REMEDY = "copy or export the bundle again"
 
 
@@ -26,7 +27,8 @@ def inspect_bundle(bundle: Bundle, board: str | os.PathLike[str] | BoardSpec | N
     chosen = load_board(board) if board else _own_board(bundle, report)
     plan = _open(bundle, report, "plan", lambda path: Plan.from_image(path.read_bytes()))
     tokenizer = _open(bundle, report, "tokenizer", lambda path: TokenizerImage(path.read_bytes()))
-    weights = _open(bundle, report, "weights", _whole_weights)
+    lacks_rest = _REST_FILE in bundle.files and not (bundle.folder / _REST_FILE).is_file()
+    weights = None if lacks_rest else _open(bundle, report, "weights", _whole_weights)
 
     if tokenizer:
         report.tokenizer = tokenizer.summary()

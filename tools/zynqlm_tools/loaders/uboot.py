@@ -24,6 +24,7 @@ _REFUSED = (
     Region("high DDR", layout.load("plan").ZL_HIGH_DDR, 1 << 40),
 )
 _STAGING = BITSTREAM  # free again once the fabric is programmed
+_LARGEST_FAT_FILE = (1 << 32) - 1
 
 _HEADER = struct.Struct(">7I4B32s")
 _MAGIC = 0x27051956
@@ -52,9 +53,10 @@ def pieces(region: Region) -> list[Region]:
     return [Region(region.name, at, min(_STAGING.bytes, region.end - at)) for at in starts]
 
 
-def tftp_files(name: str, region: Region) -> dict[str, Region]:
-    """TFTP sends only whole files, so there each of an image's pieces is one."""
-    if len(parts := pieces(region)) == 1:
+def files_on(medium: Medium, name: str, region: Region) -> dict[str, Region]:
+    """An image's pieces are files of their own for TFTP, which sends only whole files, and on a
+    card if the image is too large for FAT32."""
+    if len(parts := pieces(region)) == 1 or (medium == "sd" and region.bytes <= _LARGEST_FAT_FILE):
         return {name: region}
     return {f"{name}.{index:03}": piece for index, piece in enumerate(parts)}
 
@@ -79,14 +81,14 @@ def script(plan: Plan, board: BoardSpec, medium: Medium, *, bitstream: bool = Fa
     def load_image(name: str, region: Region) -> Iterator[str]:
         if len(parts := pieces(region)) == 1:
             yield from load(name, region)
-        elif medium == "sd":
+        elif len(files := files_on(medium, name, region)) == 1:
             for piece in parts:
                 yield from load(
                     name, piece, f" {piece.bytes:#x} {piece.address - region.address:#x}"
                 )
         else:
             yield f"# The pieces are those of: split -d -a 3 -b {_STAGING.bytes} {name} {name}."
-            for file, piece in tftp_files(name, region).items():
+            for file, piece in files.items():
                 yield from load(file, piece)
 
     lines = [

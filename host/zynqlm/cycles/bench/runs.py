@@ -39,6 +39,12 @@ def prefill_passes(prompt_tokens: int, most_positions: int) -> dict[Pass, int]:
     return last | {middle: earlier} if earlier else last
 
 
+def _add_weights(ddr: Ddr, image: WeightsImage) -> int:
+    """The first of two pieces is whole pages, so here they join."""
+    addresses = [ddr.add(file) for file in image.files]
+    return addresses[0]
+
+
 def program_of(weights: Path, work: Pass) -> tuple[int, Ddr]:
     """The program that the firmware would write for a pass, and the DDR that it runs in."""
     image = WeightsImage(weights)
@@ -56,7 +62,7 @@ def program_of(weights: Path, work: Pass) -> tuple[int, Ddr]:
     count = len(opcodes) if work.heads else opcodes.index(_PROGRAM.ZL_OP_LM_HEAD) - 2
 
     ddr = Ddr()
-    base = ddr.add(weights)
+    base = _add_weights(ddr, image)
     program = _PROGRAM.ZlProgram(
         version=_PROGRAM.ZL_PROGRAM_VERSION,
         descriptors=base + header.descriptors,
@@ -103,8 +109,9 @@ def _back_to_back(simulator: Simulator, commands: list[Command], memory: Memory,
 def matrix_cycles(simulator: Simulator, weights: Path, memory: Memory) -> int:
     """One token's matrices back to back, from the first command to the last result."""
     ddr, commands = Ddr(), []
-    base = ddr.add(weights)
-    for d in WeightsImage(weights).descriptors[1:]:
+    image = WeightsImage(weights)
+    base = _add_weights(ddr, image)
+    for d in image.descriptors[1:]:
         is_page = d.opcode == _PROGRAM.ZL_OP_LM_HEAD
         skipped = d.first_row - d.first_row % packing.GROUP_ROWS if is_page else 0
         for m in used_matrices(d):

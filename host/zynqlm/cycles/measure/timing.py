@@ -20,6 +20,7 @@ _BANK_PERIOD = 64 * _KIB  # after which addresses fall into the same DRAM banks 
 _STAGGERS_KIB = (0, 4, 8, 16, 32)
 _DRAM_PAGE = 8 * _KIB
 _STREAM = 1024 * _KIB  # of each port: long enough for dozens of the DRAM's refreshes
+_SURELY_IN_ONE_PIECE = 256 << 20  # bytes from the start of weights that lie in two
 _BURST = 16
 # What ZL_REG_LATENCY counts beyond the memory's own latency: the register before the port.
 _CYCLES_IN_THE_PORT = 1
@@ -115,7 +116,7 @@ def _time_memory(connection: Connection) -> MemoryTimes:
         more_bytes: int = (request.words * request.fetches - _BURST) * PORTS * BEAT
         return more_bytes / (long.cycles - short.cycles)
 
-    beats = connection.facts.weights_bytes // BEAT
+    beats = min(connection.facts.weights_bytes, _SURELY_IN_ONE_PIECE) // BEAT
     short = time(M.ZlTimeReads(words=_BURST, fetches=1))
     share = _DRAM_PAGE // PORTS
     pages = min(beats // _DRAM_PAGE, _STREAM // share)

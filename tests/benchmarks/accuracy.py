@@ -1,14 +1,17 @@
 """Mean KL between the golden's and the board's next-token distributions, on ordinary text.
 
 It runs on the native machine, so `pl` is the C simulation of the kernels. It fails if any mean
-exceeds the bound. Usage: python tests/benchmarks/accuracy.py [real] [tiny] [shapes] [recipes]
+exceeds the bound. `large` needs 8 GB of disk and 3 of memory; `long` is DeltaNet after 2,000
+positions, with 4 of Qwen3.5-0.8B's layers and a small vocabulary.
 """
 
-import functools
+import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 
@@ -18,6 +21,7 @@ from support import models, user
 from support.distributions import divergences
 from zynqlm_tools.export import requantize
 from zynqlm_tools.export.exporter import export
+from zynqlm_tools.export.shape import DEFAULT_CONTEXT
 from zynqlm_tools.gguf_file import GgufFile
 
 # What llama-quantize writes without an importance matrix, from Q2_K up.
@@ -26,62 +30,94 @@ _RECIPES = (
     *("Q4_K_S", "Q4_K_M", "Q5_0", "Q5_1", "Q5_K_S", "Q5_K_M", "Q6_K", "Q8_0", "F16", "BF16", "F32"),
 )
 
-Cases = Iterator[tuple[str, Path]]
+_LARGE = ("gemma2-2b", "phi4-mini", "qwen3-4b")  # one of each family that has no smaller shape
+
+Cases = Iterator[tuple[str, Callable[[], Path]]]
+
+
+class _Group(NamedTuple):
+    cases: Callable[[Path], Cases]
+    positions: int = user.POSITIONS
+    first_counted: int = 0
+    is_kept: bool = True  # whether its GGUFs stay in build/models
 
 
 def _real(_scratch: Path) -> Cases:
-    yield "SmolLM2 Q4_K_M", models.real("smol")
-    yield "SmolLM2 Q4_K_M, llama-quantize", models.llama_quantized("smol")
-    yield "GPT-2 Q8_0", models.real("gpt2", "Q8_0")
+    yield "SmolLM2 Q4_K_M", partial(models.real, "smol")
+    yield "SmolLM2 Q4_K_M, llama-quantize", partial(models.llama_quantized, "smol")
+    yield "GPT-2 Q8_0", partial(models.real, "gpt2", "Q8_0")
 
 
 def _tiny(_scratch: Path) -> Cases:
-    for family in models.exported(models.EVERY_FAMILY):
-        yield f"tiny {family}", models.tiny(family, "Q4_K_M")
+    for family in models.EVERY_FAMILY:
+        yield f"tiny {family}", partial(models.tiny, family, "Q4_K_M")
 
 
-def _shapes(_scratch: Path) -> Cases:
-    for name in models.exported(models.SHAPES):
-        yield f"random {name}", models.shaped(name)
+def _shapes(names: Iterable[str], _scratch: Path) -> Cases:
+    for name in names:
+        yield f"random {name}", partial(models.shaped, name)
+
+
+def _long(_scratch: Path) -> Cases:
+    yield (
+        "random qwen3.5-0.8b, cut",
+        partial(models.shaped, "qwen3.5-0.8b", layers=4, few_tokens=True),
+    )
 
 
 def _recipes(scratch: Path) -> Cases:
+    def quantized(recipe: str) -> Path:
+        return Path(models.llama_quantize(models.real("smol", "F16"), scratch / "x.gguf", recipe))
+
     for recipe in _RECIPES:
-        gguf = models.llama_quantize(models.real("smol", "F16"), scratch / "model.gguf", recipe)
-        yield f"SmolLM2 {recipe}", gguf
+        yield f"SmolLM2 {recipe}", partial(quantized, recipe)
 
 
-_GROUPS: dict[str, Callable[[Path], Cases]] = {
-    "real": _real,
-    "tiny": _tiny,
-    "shapes": _shapes,
-    "recipes": _recipes,
+_GROUPS = {
+    "real": _Group(_real),
+    "tiny": _Group(_tiny),
+    "shapes": _Group(partial(_shapes, models.SHAPES)),
+    "large": _Group(partial(_shapes, _LARGE), positions=8, is_kept=False),
+    "long": _Group(_long, positions=2048, first_counted=2000),
+    "recipes": _Group(_recipes),
 }
 
 
-def _measure(gguf: Path, bundle: Path, positions: int, engines: tuple[str, ...]) -> list[float]:
+def _measure(gguf: Path, bundle: Path, group: _Group, engines: tuple[str, ...]) -> list[float]:
     """The mean KL on each engine, and then that of export's conversion to Q8_0 alone."""
-    golden = functools.partial(user.golden_on_prose, gguf, positions)
+    golden = partial(user.golden_on_prose, gguf, group.positions)
     ids, logits = golden(as_exported=True)
     export(gguf, bundle)
-    means = [user.board_divergences(bundle, ids, logits, engine).mean() for engine in engines]
+    found = [user.board_divergences(bundle, ids, logits, engine) for engine in engines]
     if any(map(requantize.is_rounded, GgufFile(gguf).tensors.values())):
-        means.append(divergences(golden()[1], logits).mean())
-    return means
+        found.append(divergences(golden()[1], logits))
+    return [each[group.first_counted :].mean() for each in found]
 
 
 @click.command(help=__doc__)
 @click.argument("groups", nargs=-1, type=click.Choice(list(_GROUPS)))
-@click.option("--positions", default=user.POSITIONS, show_default=True)
+@click.option(
+    "--positions", type=click.IntRange(1, DEFAULT_CONTEXT), help="In place of a group's own."
+)
+@click.option("--only", multiple=True, help="The models with this in their name.")
 @click.option("--engine", "engines", multiple=True, default=("pl", "cpu"), show_default=True)
-def main(groups: tuple[str, ...], positions: int, engines: tuple[str, ...]) -> None:
-    print(f"{f'{positions} positions':32}", *(f"{e:>8}" for e in engines), "conversion loss")
+def main(
+    groups: tuple[str, ...], positions: int | None, only: tuple[str, ...], engines: tuple[str, ...]
+) -> None:
     missed = []
-    with tempfile.TemporaryDirectory() as scratch:
-        for group in groups or _GROUPS:
-            for name, gguf in _GROUPS[group](Path(scratch)):
-                means = _measure(gguf, Path(scratch) / "bundle", positions, engines)
+    for group in map(_GROUPS.__getitem__, groups or _GROUPS):
+        if positions:
+            group = group._replace(positions=positions, first_counted=0)
+        title = f"positions {group.first_counted} to {group.positions - 1}"
+        print(f"{title:32}", *(f"{e:>8}" for e in engines), "conversion loss")
+        with tempfile.TemporaryDirectory() as scratch:
+            for name, make in group.cases(Path(scratch)):
+                if only and not any(part in name for part in only):
+                    continue
+                means = _measure(gguf := make(), Path(scratch) / "bundle", group, engines)
                 print(f"{name:32}", *(f"{mean:8.1e}" for mean in means), flush=True)
+                if not group.is_kept:
+                    shutil.rmtree(gguf.parent)
                 if not all(mean <= user.KL_BOUND for mean in means[: len(engines)]):
                     missed.append(name)
     if missed:

@@ -16,7 +16,7 @@ def assert_within_bound(gguf, engines=ENGINES, machine="native", **options):
         assert found.mean() <= KL_BOUND, engine
 
 
-@pytest.mark.parametrize("family", models.exported(models.EVERY_FAMILY))
+@pytest.mark.parametrize("family", models.EVERY_FAMILY)
 def test_tiny_family(family):
     assert_within_bound(models.tiny(family, "Q4_K_M"))
 
@@ -45,13 +45,19 @@ def test_small_types_that_lose_nothing(recipe, tmp_path):
     assert_within_bound(gguf, positions=32)
 
 
+@pytest.mark.parametrize("family", ["lfm2", "qwen35-grouped", "gemma2", "phi4"])
+def test_a_family_as_llama_quantize_writes_it(family, tmp_path):
+    gguf = models.llama_quantize(models.tiny(family, "F32"), tmp_path / "model.gguf", "Q4_K_M")
+    assert_within_bound(gguf, positions=16)
+
+
 @pytest.mark.parametrize("recipe", ["Q2_K", "BF16"])
 def test_types_that_export_rounds(recipe, tmp_path):
     gguf = models.llama_quantize(models.tiny(type="F32"), tmp_path / "model.gguf", recipe)
     assert_within_bound(gguf, ["pl"], positions=64, as_exported=True)
 
 
-@pytest.mark.parametrize("name", models.exported(models.SHAPES))
+@pytest.mark.parametrize("name", models.SHAPES)
 def test_one_layer_of_a_real_shape(name):
     few_tokens = name != "qwen3-0.6b"  # one keeps its 151,936, the most of any
     assert_within_bound(models.shaped(name, layers=1, few_tokens=few_tokens), positions=4)

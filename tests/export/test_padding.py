@@ -24,6 +24,12 @@ CASES = {
     "halves": ("qwen2", {"width": 160, "heads": 8, "hidden": 64}, (160, 64, 24)),
     "head norms": ("gemma3", {"width": 48, "head_size": 12, "hidden": 40}, (64, 64, 16)),
     "fused": ("gpt2", {"width": 160, "heads": 8, "hidden": 100}, (160, 128, 24)),
+    "convolutions": ("lfm2", {"width": 48, "head_size": 12, "hidden": 40}, (64, 64, 16)),
+    "a part turns": (
+        "phi4",
+        {"width": 48, "heads": 2, "head_size": 24, "hidden": 40},
+        (64, 64, 32),
+    ),
 }
 
 

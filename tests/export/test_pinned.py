@@ -1,8 +1,9 @@
 """A bundle of the first release, which every later version must open, inspect and run.
 
 It is a one-layer llama with random weights in seven block types. Beside it is one whose weights
-image is of version 2: a two-layer gemma3 in both IQ4 types, with a window of 5. The expected ids
-and log-probabilities are the golden's, from the GGUF, on the prompt as transformers tokenizes it.
+image is of version 2: a two-layer gemma3 in both IQ4 types, with a window of 5. Version 3's is a
+qwen35 with a layer of each kind, in two pieces. The expected ids and log-probabilities are the
+golden's, from the GGUF, on the prompt as transformers tokenizes it.
 If a test here fails, users' bundles fail too: mend the reader, and never record the files again.
 """
 
@@ -20,8 +21,8 @@ from zynqlm_tools.export.exporter import export
 from zynqlm_tools.inspection import inspect
 
 BUNDLE = Path(__file__).with_name("pinned") / "bundle"
-SECOND = BUNDLE.with_name("weights-2")
-EXPECTED = {BUNDLE: BUNDLE.with_name("expected.json"), SECOND: SECOND.with_suffix(".json")}
+LATER = [BUNDLE.with_name(f"weights-{version}") for version in (2, 3)]
+EXPECTED = {BUNDLE: BUNDLE.with_name("expected.json")} | {b: b.with_suffix(".json") for b in LATER}
 each_bundle = pytest.mark.parametrize("bundle", EXPECTED, ids=lambda path: path.name)
 
 

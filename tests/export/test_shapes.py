@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 
-from support import models
+from support import models, shapes
 from support.gguf_edits import edited
 from support.verifying import ENGINES, assert_verifies
 
 SMALL = {"layers": 1, "width": 32, "hidden": 32}
+LARGEST_DELTA_NET = shapes.delta_net_settings(key_heads=16, heads=32, size=128)
 EDGES = {
     "the smallest head": ("qwen3", {"heads": 4, "kv_heads": 1, "head_size": 8}),
     "one head": ("llama", {"heads": 1, "kv_heads": 1, "head_size": 32}),
@@ -17,7 +18,11 @@ EDGES = {
     "the largest group": ("qwen3", {"heads": 16, "kv_heads": 1, "head_size": 128}),
     "the widest MLP": ("llama", {"heads": 1, "kv_heads": 1, "head_size": 32, "hidden": 11008}),
     "the largest width": ("llama", {"width": 3072, "heads": 1, "kv_heads": 1, "head_size": 32}),
-    "the most query values": ("gemma3", {"heads": 12, "kv_heads": 2, "head_size": 256}),
+    "the most query values": ("gemma3", {"heads": 16, "kv_heads": 2, "head_size": 256}),
+    "the widest convolution": ("lfm2", {"layers": 2, "width": 3072, "heads": 1, "head_size": 32}),
+    "the smallest DeltaNet": ("qwen35", {"layers": 2, "heads": 4, "head_size": 8}),
+    "the largest DeltaNet": ("qwen35", {"layers": 2, "head_size": 8, "config": LARGEST_DELTA_NET}),
+    "only DeltaNet": ("qwen35", {"head_size": 8, "config": {"full_attention_interval": 2}}),
     "several pages of padding": ("qwen2", {"heads": 2, "head_size": 16, "padding": 5001}),
 }
 

@@ -29,9 +29,7 @@ def tensors(bundle, ids, fabric):
     return traced
 
 
-@pytest.mark.parametrize(
-    ("kind", "family"), list(zip(TYPES, itertools.cycle(models.exported(models.EVERY_FAMILY))))
-)
+@pytest.mark.parametrize(("kind", "family"), list(zip(TYPES, itertools.cycle(models.EVERY_FAMILY))))
 def test_every_tensor_is_identical(family, kind):
     hls, rtl = (tensors(bundles.tiny(family, kind), [5, 17, 2], name) for name in ("hls", "rtl"))
     assert np.all(hls["logits"].std(axis=1) > 0)
@@ -39,7 +37,7 @@ def test_every_tensor_is_identical(family, kind):
     assert [name for name in hls if hls[name].tobytes() != rtl[name].tobytes()] == []
 
 
-@pytest.mark.parametrize("name", ["bundle", "weights-2"])
+@pytest.mark.parametrize("name", ["bundle", "weights-2", "weights-3"])
 def test_a_released_bundle_runs_unchanged(name):
     bundle = needs.ROOT / "tests/export/pinned" / name
     hls, rtl = (tensors(bundle, [5, 17, 2], fabric)["logits"] for fabric in ("hls", "rtl"))
@@ -53,7 +51,7 @@ def reply(bundle, **board):
         return client.generate([7, 8, 9, 7, 8, 9, 7], temperature=0.7, **options)
 
 
-@pytest.mark.parametrize("family", models.exported(models.EVERY_FAMILY))
+@pytest.mark.parametrize("family", models.EVERY_FAMILY)
 def test_a_reply_has_the_log_probabilities_of_the_hls_kernels(family):
     """With split caches, a line of microcode that the firmware doesn't clean would be missed."""
     rtl_tools.tool()

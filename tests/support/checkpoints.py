@@ -51,7 +51,6 @@ LARGE_SHAPES = {  # too slow for `make test`, even with one layer
     "qwen3-4b": "qwen3",
 }
 K_BIAS = 130.0
-NOT_EXPORTED_YET = ("lfm2", "qwen35", "gemma2", "phi3")  # the engines lack them
 
 _FEW_TOKENS = 2048
 _QWEN_DATA = {"qwen2.5-0.5b": "qwen2.5-0.5b-instruct", "qwen3-0.6b": "qwen3-0.6b"}
@@ -82,13 +81,6 @@ _DIFFERENCES = {
     "phi4": {"model_type": "phi3", "pad_token_id": None, "partial_rotary_factor": 0.75},
 }
 _HEAD_SIZES = {"qwen3": 128, "gemma3": 256, "gemma2": 128, "qwen35": 128, "qwen35-grouped": 128}
-
-
-def exported(names):
-    """Those of some families or shapes that run on the engines."""
-    kinds = {"qwen35-grouped": "qwen35", "phi4": "phi3"}
-    kinds |= {name: kinds.get(kind, kind) for name, kind in (SHAPES | LARGE_SHAPES).items()}
-    return [name for name in names if kinds.get(name, name) not in NOT_EXPORTED_YET]
 
 
 def _config(family, rows, *, layers, width, heads, kv_heads, head_size, hidden, context, tied):

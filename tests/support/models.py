@@ -17,7 +17,7 @@ from filelock import FileLock
 from gguf import GGML_QUANT_SIZES, GGMLQuantizationType
 
 from support import checkpoints, needs
-from support.checkpoints import EVERY_FAMILY, FAMILIES, HYBRIDS, LARGE_SHAPES, SHAPES, exported
+from support.checkpoints import EVERY_FAMILY, FAMILIES, HYBRIDS, LARGE_SHAPES, SHAPES
 from zynqlm_tools import convert, families
 from zynqlm_tools.convert import recipes
 from zynqlm_tools.convert.families import describe
@@ -26,7 +26,7 @@ from zynqlm_tools.convert.source import SourceModel
 from zynqlm_tools.convert.vocabulary import text_metadata
 from zynqlm_tools.convert.writer import OutputTensor, write_gguf
 
-__all__ = ["EVERY_FAMILY", "FAMILIES", "HYBRIDS", "LARGE_SHAPES", "SHAPES", "exported"]
+__all__ = ["EVERY_FAMILY", "FAMILIES", "HYBRIDS", "LARGE_SHAPES", "SHAPES"]
 
 BLOCK_TYPES = ("Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q4_K", "Q5_K", "Q6_K")
 IQ4_TYPES = ("IQ4_NL", "IQ4_XS")

@@ -31,9 +31,10 @@ def report(*arguments):
 
 
 def golden_on_prose(gguf, positions=POSITIONS, as_exported=False):
-    """The first ids of `PROSE`, and the golden's logits for the rows that are tokens."""
+    """The first ids of `PROSE`, repeated, and the golden's logits for the rows that are tokens."""
     reference = Reference(gguf, as_exported)
-    ids = reference.tokenizer.encode(Prompt.plain(PROSE), add_bos=True)[:positions]
+    text = PROSE * (1 + positions // POSITIONS)
+    ids = reference.tokenizer.encode(Prompt.plain(text), add_bos=True)[:positions]
     assert len(ids) == positions
     return ids, reference.model.forward(ids)[:, : len(reference.tokenizer.vocabulary.pieces)]
 

@@ -49,7 +49,7 @@ module zl_delta_rule
   );
 
   for (genvar cycle = 1; cycle <= Recalled; cycle++) begin : g_cycle
-    slot_t slot_q;
+    (* shreg_extract = "no" *) slot_t slot_q;  // some of these drive all four lanes
 
     always_ff @(posedge clk_i) slot_q <= slots[cycle-1];
 

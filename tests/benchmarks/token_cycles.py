@@ -2,10 +2,12 @@
 
     python tests/benchmarks/token_cycles.py            the default build, which has the targets
     python tests/benchmarks/token_cycles.py --all      200 MHz and the smallest build too
+    python tests/benchmarks/token_cycles.py LFM2       only the models with that in their name
 
 Cycle counts don't depend on the machine that simulates them.
 """
 
+import argparse
 import sys
 from pathlib import Path
 
@@ -17,7 +19,7 @@ from zynqlm_tools.boards import load_board
 from zynqlm_tools.bundle import Bundle
 
 SMOL, QWEN = "SmolLM2-135M", "Qwen2.5-0.5B"
-MODELS = {SMOL: lambda: models.real("smol", "Q4_K_M"), QWEN: lambda: models.shaped("qwen2.5-0.5b")}
+LFM2, QWEN35 = "LFM2.5-350M", "Qwen3.5-0.8B"
 BUILDS = {
     "default": {},
     "200 MHz": {"fabric_mhz": 200},
@@ -27,17 +29,19 @@ PROMPT_TOKENS = 128
 # A pass of four, and the pass of one that it is compared with, start where the cache has room.
 FOUR_AT = {256: 256, 2047: 2040}
 
-LEAST_ROOFLINE_FRACTION = {SMOL: 0.97, QWEN: 0.95}
+LEAST_ROOFLINE_FRACTION = {SMOL: 0.97, QWEN: 0.95, LFM2: 0.95, QWEN35: 0.9}
 MOST_FOUR_OVER_ONE = {256: 1.12, 2047: 1.45}  # these two are SmolLM2's
 LEAST_PREFILL = 600
 
-WITH_TARGETS = [("default", model, position) for model in MODELS for position in FOUR_AT]
-OTHERS = [("200 MHz", SMOL, 256), *(("smallest", *row[1:]) for row in WITH_TARGETS)]
+DENSE = [(model, position) for model in (SMOL, QWEN) for position in FOUR_AT]
+WITH_TARGETS = [("default", *row) for row in (*DENSE, (LFM2, 256), (QWEN35, 256))]
+OTHERS = [("200 MHz", SMOL, 256), *(("smallest", *row) for row in DENSE)]
 
 
 def measure(build, model, position):
     board = load_board("kv260").changed(**BUILDS[build])
-    bundle, simulator = Bundle(bundles.of(MODELS[model]())), simulators.simulator(board)
+    gguf = models.real("smol", "Q4_K_M") if model == SMOL else models.shaped(model.lower())
+    bundle, simulator = Bundle(bundles.of(gguf)), simulators.simulator(board)
     case = report.Case.of(bundle, board, position, PROMPT_TOKENS)
 
     def cycles(start, positions):
@@ -55,13 +59,19 @@ def measure(build, model, position):
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("name", nargs="?", default="")
+    parser.add_argument("--all", action="store_true")
+    arguments = parser.parse_args()
     print(
         "| Build | Model | Position | Cycles | Of the roofline | Tokens/s | Four over one "
         "| Prefill, tokens/s |\n|---|---|--:|--:|--:|--:|--:|--:|"
     )
     missed = []
-    for row in WITH_TARGETS + (OTHERS if "--all" in sys.argv[1:] else []):
+    for row in WITH_TARGETS + (OTHERS if arguments.all else []):
         build, model, position = row
+        if arguments.name not in model:
+            continue
         one, fraction, speed, four, prefill = measure(*row)
         print(
             f"| {build} | {model} | {position:,} | {one:,} | {fraction:.3f} | {speed:.1f} "

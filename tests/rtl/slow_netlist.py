@@ -52,6 +52,8 @@ def run(library, program, memory, seed):
         ("llama", "Q4_K_M", runs.Pass(40), 1),
         ("qwen3", "Q5_0", runs.Pass(5, 2, heads=2), 2),
         ("gpt2", "Q8_0", runs.Pass(3), 3),
+        ("qwen35", "Q4_0", runs.Pass(2, 2), 4),
+        ("gemma2", "Q4_0", runs.Pass(4), 5),
     ],
 )
 def test_a_token_leaves_the_same_bits_after_the_same_cycles(netlist, family, kind, work, seed):

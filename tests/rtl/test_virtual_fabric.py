@@ -79,4 +79,4 @@ def test_the_self_test_passes_and_the_variable_chooses_the_fabric(monkeypatch):
     )
     monkeypatch.setenv("ZYNQLM_WEIGHT_ENGINE", "rtl")
     fabric = run_json("info", "--sim", bundles.tiny())["fabric"]
-    assert (fabric["version"], fabric["same_sources"]) == (0x101, True)
+    assert (fabric["version"], fabric["same_sources"]) == (0x102, True)

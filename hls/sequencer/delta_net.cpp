@@ -55,10 +55,11 @@ float softplus(float a) {
 void find_rates(Run &run, const ZlDescriptor &d, State &s, const Parameters &w, uint8_t p) {
 #pragma HLS inline
     const uint16_t first = static_cast<uint16_t>(zl_conv_channels(&d));
-    const uint16_t second = first + d.heads;
+    const uint8_t heads = static_cast<uint8_t>(d.heads);
+    const uint16_t second = first + heads;
     bool finite = true;
 beta_and_decay:
-    for (uint8_t head = 0; head < d.heads; head++) {
+    for (uint8_t head = 0; head < heads; head++) {
 #pragma HLS pipeline II=16
         const float a = s.conv_in()[first + head][p];
         const float b = s.conv_in()[second + head][p];
@@ -209,6 +210,8 @@ void delta_net(MemoryPort memory, Run &run, const ZlDescriptor &d, State &s, con
     const uint16_t channels = static_cast<uint16_t>(zl_conv_channels(&d));
     const uint16_t first_v = static_cast<uint16_t>(2 * zl_kv_width(&d));
     const uint8_t size = static_cast<uint8_t>(d.head_size);
+    const uint8_t heads = static_cast<uint8_t>(d.heads);
+    const uint8_t key_heads = static_cast<uint8_t>(d.kv_heads);
     const uint32_t layer = d.layer * zl_state_beats(&d);
     // Each position needs the state that the one before it leaves.
     for (uint8_t position = 0; position < run.end; position++) {
@@ -227,14 +230,14 @@ void delta_net(MemoryPort memory, Run &run, const ZlDescriptor &d, State &s, con
         run.fail(finite ? ZL_OK : ZL_NOT_FINITE);
         find_rates(run, d, s, w, p);
 
-        for (uint8_t shared = 0; shared < d.kv_heads; shared++) {
+        for (uint8_t shared = 0; shared < key_heads; shared++) {
 #pragma HLS pipeline off
             normalize_key_head(run, d, s, shared, p, key_head);
             // The value heads that share this key head.
-            for (uint8_t head = shared; head < d.heads; head += d.kv_heads) {
+            for (uint8_t head = shared; head < heads; head += key_heads) {
 #pragma HLS pipeline off
                 const float beta = s.conv_out()[channels + head][p];
-                const float decay = s.conv_out()[channels + d.heads + head][p];
+                const float decay = s.conv_out()[channels + heads + head][p];
                 for (uint8_t column = 0; column < size; column += TILE) {
 #pragma HLS pipeline off
                     const uint16_t value = head * size + column;

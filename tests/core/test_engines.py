@@ -104,13 +104,13 @@ def test_selftest_passes_on_a_good_board(family, engine):
     ],
 )
 def test_selftest_checks_a_familys_own_kernels(family, own, engine):
-    bundle = bundles.of(chat_models.hybrid_gguf(family), context=100)
+    bundle = full_bundle(chat_models.hybrid_gguf(family), context=100)
     with VirtualBoard(bundle, split_caches=True) as virtual:
         report = run_json("selftest", "--port", virtual.port, "--engine", engine)
     checks = {check["name"]: check for check in report["checks"]}
     assert report["passed"]
     assert checks["passes"]["verdict"] == "ok"
-    for name in (*own[2:], "far attention"):
+    for name in (*KERNELS[1:], *own, "far attention"):
         assert 0 < checks[name]["value"] < checks[name]["bound"], name
 
 
@@ -131,16 +131,6 @@ def test_selftest_finds_a_state_that_is_written_wrongly_without_goldens(tmp_path
         result = run("selftest", "--port", virtual.port, "--engine", "cpu", status=1)
     assert "failed is 'states'" in result.stderr
     assert "layer.3.state at position" in result.stderr
-
-
-@pytest.mark.parametrize("engine", ["pl", "cpu"])
-@pytest.mark.parametrize(("family", "mixer"), [("lfm2", "short_conv"), ("qwen35", "delta_net")])
-def test_selftest_has_goldens_for_each_kind_of_layer(family, mixer, engine):
-    report = run_json("selftest", "--sim", full_bundle(models.tiny(family)), "--engine", engine)
-    checks = {check["name"]: check for check in report["checks"]}
-    assert report["passed"]
-    for name in (mixer, "gated_output", *KERNELS[1:]):
-        assert 0 < checks[name]["value"] < checks[name]["bound"]
 
 
 @pytest.mark.parametrize(("fabric", "first"), [("other-sources", "fabric"), ("hung", "run")])

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from support import bundles, models, needs
+from support import bundles, chat_models, models, needs
 from support.variants import full_bundle, run, run_json
 from zynqlm import Board, ZynqlmError
 from zynqlm.builds.firmware import linux_firmware
@@ -177,6 +177,17 @@ def test_the_cache_tells_nothing_of_the_last_client_s_prompt(port):
         with Board(port) as board:
             replies = [board.generate("A secret word", max_tokens=1) for _ in range(2)]
         assert [reply.usage.cached_tokens > 0 for reply in replies] == [False, True]
+
+
+def test_a_hybrids_checkpoints_serve_a_client_and_not_the_next():
+    options = {"logprobs": 2, "draft": 3, **GREEDY}
+    with zynqlmd(chat_models.hybrid("qwen35")) as process:
+        for _ in range(2):
+            with Board(process.port) as board:
+                assert board.info.conversations > 1
+                cold, warm = (board.generate("A secret word", **options) for _ in range(2))
+            assert (cold.usage.cached_tokens, cold.logprobs) == (0, warm.logprobs)
+            assert warm.usage.cached_tokens == warm.usage.prompt_tokens - 1
 
 
 def test_files_that_change_under_it_change_no_reply(bundle, tmp_path):

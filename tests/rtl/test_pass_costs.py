@@ -39,3 +39,11 @@ def test_the_prices_are_those_of_the_simulator(sequencer, position, gb_per_s):
 def test_one_bank_and_the_cpu_engine_have_their_recorded_prices(board, position, counts):
     modelled = prices.modelled(weights(**LAYER | {"layers": 2}), board, "rtl", position)
     assert modelled == pytest.approx([each / counts[0] for each in counts], rel=0.02)
+
+
+@pytest.mark.parametrize("family", ["lfm2", "qwen35"])
+def test_each_position_pays_for_its_own_step_of_a_state(family):
+    path = weights(family=family, layers=2, width=512, heads=4, head_size=64, hidden=1024)
+    cycles = prices.simulated(path, KV260, rtl_tools.simulator(), 64)
+    modelled = prices.modelled(path, KV260, "rtl", 64)
+    assert modelled == pytest.approx([each / cycles[0] for each in cycles], rel=0.03)

@@ -77,8 +77,7 @@ class Shape:
     @classmethod
     def of(cls, model: object) -> "Shape":
         """From anything with these fields, such as a weights image's header."""
-        names = [field.name for field in dataclasses.fields(cls)]
-        return cls(**{name: getattr(model, name) for name in names if hasattr(model, name)})
+        return cls(**{field.name: getattr(model, field.name) for field in dataclasses.fields(cls)})
 
     def cache_stride(self, context: int) -> int:
         """Bytes from one port's part of the KV cache to the next."""

@@ -17,30 +17,41 @@
 /* A sequencer's cycles, as simulation shows them. All but the first are for each position. */
 typedef struct {
     float descriptor;
-    float embedding; /* for each value of the row */
-    float rope;      /* for each value of q */
-    float caching;   /* for each layer */
-    float context;   /* for each value of q: into attention, and out of it */
-    float tap;       /* of a convolution, for each channel */
-    float state;     /* for each beat of DeltaNet's matrices */
-    float gate;      /* for each value that one multiplies */
+    float embedding;  /* for each value of the row */
+    float rope;       /* for each value of q */
+    float caching;    /* for each layer */
+    float context;    /* for each value of q: into attention, and out of it */
+    float fetching;   /* for each layer with a state: the waits for it */
+    float tap;        /* of a convolution, for each channel */
+    float activation; /* for each of DeltaNet's channels: its SiLU, and its head's norm */
+    float state;      /* for each beat of DeltaNet's matrices */
+    float gate;       /* for each value that one multiplies */
+    float gate_norm;  /* and more, if each head has a norm first */
+    float beside;     /* the share of its matrix that runs while a convolution does */
     uint32_t early_ranking;
 } Pace;
 
 static const Pace RTL_PACE = {.embedding = 1.5F,
                               .context = 1.4F,
+                              .fetching = 1400,
                               .tap = 1.5F,
+                              .activation = 3.5F,
                               .state = 1.07F,
-                              .gate = 1,
+                              .gate = 1.5F,
+                              .gate_norm = 3,
+                              .beside = 0.25F,
                               .early_ranking = 7500};
 static const Pace HLS_PACE = {.descriptor = 330,
                               .embedding = 13.4F,
                               .rope = 1.4F,
                               .caching = 1500,
                               .context = 2.7F,
-                              .tap = 1.5F,
-                              .state = 2,
-                              .gate = 1,
+                              .fetching = 3000,
+                              .tap = 2,
+                              .activation = 3,
+                              .state = 4.6F,
+                              .gate = 2,
+                              .gate_norm = 2,
                               .early_ranking = 16500};
 
 /* The cpu engine's instructions: for a weight, which a pass unpacks once, by the pass's positions;
@@ -110,19 +121,26 @@ static uint32_t taps_of(const ZlDescriptor *d) {
     return zl_has_state(d) ? d->window * zl_conv_channels(d) : 0;
 }
 
-/* Positions share no work on a state: each starts from the one before. The engine waits. */
+/* Positions share no work on a state: each starts from the one before. */
 static void advance_state(Pass *pass, const ZlDescriptor *d) {
-    const float cycles =
-        (float)taps_of(d) * pass->pace->tap + (float)zl_delta_beats(d) * pass->pace->state;
-    spend(pass, (float)pass->positions * cycles, 0);
+    const Pace *pace = pass->pace;
+    const uint32_t activated = d->opcode == ZL_OP_DELTA_NET ? zl_conv_channels(d) : 0;
+    const float cycles = pace->fetching + (float)taps_of(d) * pace->tap +
+                         (float)activated * pace->activation +
+                         (float)zl_delta_beats(d) * pace->state;
+    const float hidden = (float)zl_matrix_words(d->matrix, d->matrix->rows) * pace->beside;
+    spend(pass, larger(0, (float)pass->positions * cycles - hidden), 0);
 }
 
 static void gate_and_project(Pass *pass, const ZlDescriptor *d) {
     const ZlMatrix *output = &d->matrix[0];
     const ZlMatrix *gate = &d->matrix[1];
+    const float each =
+        pass->pace->gate +
+        (d->opcode == ZL_OP_GATED_OUTPUT && d->q_norm != 0 ? pass->pace->gate_norm : 0);
     send_input(pass, gate, true);
     multiply(pass, gate, gate->rows, gate->rows);
-    spend(pass, (float)(pass->positions * gate->rows) * pass->pace->gate, 0);
+    spend(pass, (float)(pass->positions * gate->rows) * each, 0);
     send_input(pass, output, false);
     multiply(pass, output, output->rows, output->rows);
 }

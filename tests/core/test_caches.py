@@ -45,14 +45,16 @@ def time_some_reads(connection):
 def observe(**options):
     """All that a host can see of a few tokens that pass from one engine to the other."""
     seen = []
-    with connected(bundles.tiny(), **options) as (_, connection):
+    # The HLS kernels read the descriptors that the firmware copies for weights in two pieces.
+    bundle = bundles.in_two_pieces() if options["fabric"] == "hls" else bundles.tiny()
+    with connected(bundle, **options) as (_, connection):
         tracer = Tracer(connection)
         for position, engine in enumerate(["pl", "pl", "cpu", "pl"]):
             connection.engine = ENGINES[engine]
             outcome = tracer.forward(10 + position, position, tracer.stages)
             seen += [outcome.ids, outcome.logits, *tracer.read(tracer.stages)]
         seen += branch_a_conversation(connection)
-        if options.get("fabric") == "rtl":
+        if options["fabric"] == "rtl":
             seen.append(time_some_reads(connection))
     return np.concatenate(seen)
 

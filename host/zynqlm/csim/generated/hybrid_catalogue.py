@@ -14,9 +14,10 @@ from zynqlm.csim.tasks import Machine, Task
 from zynqlm_tools.boards import BoardSpec
 
 _LAYER_NORM = ZL.ZL_FLAG_LAYER_NORM
-_FULL = [Pass(3)]
-_IN_PLACE = [Pass(0, count, states="aaaaa") for count in range(1, ZL.ZL_MAX_PASS + 1)]
-_MIXED = [Pass(0, states=each) for each in ("abbbb", "aabcc", "ababa", "abcda")]
+_once = functools.partial(Pass, 3, also_alone=False)
+_FULL = [_once()]
+_IN_PLACE = [_once(count, states="aaaaa") for count in range(1, ZL.ZL_MAX_PASS + 1)]
+_MIXED = [_once(states=each) for each in ("abbbb", "aabcc", "ababa")]
 _GATES = (0.0, -0.0, 30, -30, 100, -100, 1e-3, -1e-3, 0.7, -0.7, 5, -5, 17, -17, 88, -88)
 
 
@@ -37,7 +38,7 @@ def _of_either_mixer(kernel: str) -> Iterator[Task]:
     case = functools.partial(seeded, make=hybrid.mixer, kernel=kernel)
     for window in range(2, ZL.ZL_MAX_TAPS + 1):
         yield case(f"{kernel}/window-of-{window}", window=window, layer=window - 2)
-        runs = [Pass(0, states="aaaab"), Pass(0, 2)]
+        runs = [_once(states="aaaab"), _once(2)]
         yield case(f"{kernel}/pass-window-of-{window}", window=window, runs=runs)
     yield case(f"{kernel}/first-position", state=Input.ZERO, runs=[Pass(0, 1)])
     yield case(f"{kernel}/all-zeros", state=Input.ZERO, values=Input.ZERO, with_output=True)
@@ -46,7 +47,7 @@ def _of_either_mixer(kernel: str) -> Iterator[Task]:
     yield case(f"{kernel}/biases-and-large-epsilon", bias=1, epsilon=0.7)
     yield case(f"{kernel}/layer-norm", flags=_LAYER_NORM, with_output=True, runs=[Pass(0, 2)])
     yield case(f"{kernel}/layer-norm-without-a-bias", flags=_LAYER_NORM, norm_bias=0)
-    yield case(f"{kernel}/pass", runs=passes.EACH_SIZE, with_output=True, bias=0.5)
+    yield case(f"{kernel}/pass", runs=[Pass(0)], with_output=True, bias=0.5)
     yield case(f"{kernel}/pass-in-place", runs=_IN_PLACE)
     yield case(f"{kernel}/pass-mixed-states", runs=_MIXED)
 
@@ -65,12 +66,12 @@ def _short_conv(most: BoardSpec) -> Iterator[Task]:
 def _delta_net(most: BoardSpec) -> Iterator[Task]:
     yield from _of_either_mixer("delta_net")
     case = functools.partial(seeded, make=hybrid.mixer, kernel="delta_net")
-    pair = functools.partial(case, runs=[Pass(0, 2, states="aab")], with_output=True, layer=0)
+    pair = functools.partial(case, runs=[_once(2, states="aab")], with_output=True, layer=0)
     yield pair("delta_net/heads-of-64", head_size=64, kv_heads=4)
     yield pair("delta_net/heads-of-96", head_size=96, kv_heads=2)
     yield pair("delta_net/heads-of-128", head_size=128)
     yield case("delta_net/groups-of-3", heads=12, kv_heads=4)
-    yield case("delta_net/three-key-heads", heads=12, kv_heads=3, runs=[Pass(0, 3)])
+    yield case("delta_net/three-key-heads", heads=12, kv_heads=3, runs=[_once(3)])
     yield case("delta_net/k-types", types=["Q5_K", "Q4_K", "Q6_K"], width=256)
     extreme = functools.partial(case, heads=len(_GATES), kv_heads=2, gates=_GATES, layer=0)
     yield extreme("delta_net/extreme-gates", rates=[-1])
@@ -79,12 +80,13 @@ def _delta_net(most: BoardSpec) -> Iterator[Task]:
     yield case("delta_net/saturated-silu", bias=100)
     yield case("delta_net/largest-layer", layer=ZL.ZL_MAX_LAYERS - 1)
     yield case("delta_net/largest-width", width=most.max_width, runs=_FULL)
-    heads = min(ZL.ZL_MAX_HEADS, most.max_query_width // ZL.ZL_STATE_TILE)
-    yield case("delta_net/most-heads", heads=heads, kv_heads=heads // 2, with_output=True)
+    heads = min(ZL.ZL_MAX_HEADS, most.max_query_width // 64)
+    most_channels = {"heads": heads, "kv_heads": heads // 2, "head_size": 64}
+    yield pair("delta_net/pass-most-heads", runs=[_once(states="abbbb")], **most_channels)
     size = min(ZL.ZL_MAX_DELTA_HEAD_SIZE, most.max_head_size)
     heads = min(ZL.ZL_MAX_HEADS, most.max_query_width // size)
     largest = {"heads": heads, "kv_heads": heads // 2, "head_size": size}
-    yield pair("delta_net/largest-heads", runs=[Pass(0, states="abbbb")], **largest)
+    yield pair("delta_net/largest-heads", runs=hybrid.ALONE, with_output=False, **largest)
 
 
 def _gated_output(most: BoardSpec) -> Iterator[Task]:

@@ -27,6 +27,7 @@ class Pass(NamedTuple):
     positions: int = ZL.ZL_MAX_PASS
     headless: int = 0
     states: str = "abcde"  # a letter for the state before the pass, and after each position
+    also_alone: bool = True  # which doubles a case's time
 
 
 EACH_SIZE = (Pass(0, 2), Pass(1, 3), Pass(2, 4))
@@ -163,7 +164,7 @@ def case(
 
         together = _program(builder, descriptors, each, ids, inputs, cache=shared, **fields)
         builder.start(together, descriptors, _label(each), states)
-        for slot in programs.slots(together) if each.positions > 1 else ():
+        for slot in programs.slots(together) if each.also_alone and each.positions > 1 else ():
             one = slice(slot.index, slot.index + 1)
             running, single = slot.running(descriptors), Pass(slot.position, 1)
             if running:

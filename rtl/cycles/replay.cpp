@@ -64,6 +64,9 @@ public:
         return moved;
     }
 
+    // The engine may rightly stand for long while the sequencer works, as it does on a state.
+    void note_progress() { still_cycles_ = 0; }
+
     bool is_done() const { return results_.words == traffic_.results.words; }
 
     void check() const {
@@ -138,6 +141,7 @@ private:
             perform(*next_);
         }
         cycle_++;
+        driver_.note_progress();
     }
 
     bool is_ready(const Event &event) const {

@@ -49,6 +49,10 @@ def test_a_fifo_that_is_too_short_is_a_deadlock():
         cycles("jobs_first", 32)
 
 
+def test_a_sequencer_that_works_for_a_million_cycles_without_the_engine_is_no_deadlock():
+    assert cycles("read", 8000, Memory(64, 0.125)) == pytest.approx(8000 * 16 / 0.125, rel=0.01)
+
+
 def test_a_read_waits_for_the_memory():
     assert 64 < cycles("read", 1) < 90
     assert cycles("read", 1, Memory(164, 52)) - cycles("read", 1) == 100

@@ -4,8 +4,7 @@
 //     q, k    = q / |q| / sqrt(head_size), k / |k|      for each key head
 //     beta    = sigmoid(W_beta h)                       for each value head
 //     decay   = e^(ssm_a softplus(W_alpha h))
-// Each value head has a matrix S, [head_size][head_size], in which it remembers values by their
-// keys:
+// Each value head remembers values by their keys, in a matrix S of [head_size][head_size]:
 //     S       = decay S                                 forget a little of everything
 //     u       = v - k S                                 how far the memory of k is from v
 //     S      += beta k' u                               correct it: the delta rule

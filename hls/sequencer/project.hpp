@@ -1,4 +1,4 @@
-// How attention and the MLP both end, with their last matrix W:
+// How gated_output() and the MLP both end, with their last matrix W:
 //     out = (W input + bias) * scale;    x += out
 // In a model with a post-norm, this stops at W input + bias, and post_norm() in norm.cpp does the
 // rest.

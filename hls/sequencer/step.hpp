@@ -22,6 +22,8 @@ void run_step(MemoryPort memory, Run &run, const ZlDescriptor &d, uint16_t n, St
     constexpr bool HAS_OUTPUT = HAS_ATTENTION || ONLY == ZL_OP_GATED_OUTPUT;
     constexpr bool HAS_MLP = ONLY == ALL_KERNELS || ONLY == ZL_OP_MLP;
     constexpr bool HAS_HEAD = ONLY == ALL_KERNELS || ONLY == ZL_OP_LM_HEAD;
+    // Attention takes a norm only for its gate.
+    constexpr bool HAS_NORM = ONLY != ZL_OP_EMBED && (ONLY != ZL_OP_ATTENTION || BUILDS_DELTA_NET);
     Parameters &w = on_chip_parameters();
 
     run.first = d.opcode == ZL_OP_LM_HEAD ? run.program.headless % MAX_PASS : 0;
@@ -33,7 +35,7 @@ void run_step(MemoryPort memory, Run &run, const ZlDescriptor &d, uint16_t n, St
         }
     }
 
-    if (ONLY != ZL_OP_EMBED && starts_with_norm(d)) {
+    if (HAS_NORM && starts_with_norm(d)) {
         normalize(run, d, s, w);
     }
     if (HAS_EMBED && d.opcode == ZL_OP_EMBED) {

@@ -27,6 +27,11 @@ def test_each_kernel_passes_its_bench_alone(tmp_path, kernel):
     lifting.run_bench(tmp_path)
 
 
+def test_a_model_without_the_kernel_gives_no_vectors(tmp_path):
+    with pytest.raises(ZynqlmError, match="has no layer with delta_net"):
+        write("delta_net", tmp_path, models.tiny("llama", **benches.SMALL))
+
+
 def test_the_readmes_command_builds_a_bench_that_notices_a_fault(tmp_path):
     folder = tmp_path / "my mlp"
     assert "layer 0" in write("mlp", folder, models.tiny("llama", **benches.SMALL))

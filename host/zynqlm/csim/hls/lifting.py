@@ -106,6 +106,11 @@ def _case(kernel: str, board: BoardSpec, model: Path | None, layer: int | None) 
         [task] = (task for task in generated.tasks(board) if task.name == STAND_INS[kernel])
         return task, f"those of the case {task.name}, with random weights"
     task = selection.tasks(selection.Choice([model], kernel, layer))[0]
+    if "model" not in task.settings:
+        raise ZynqlmError(
+            f"{model.name} has no layer with {kernel}. Name a model that has, or leave the model "
+            "out for random weights."
+        )
     return task, f"{model.name}'s, at {task.name.rpartition('/')[2].replace('-', ' ')}"
 
 

@@ -13,7 +13,7 @@ from zynqlm_tools.boards import BoardSpec
 from zynqlm_tools.errors import ZynqlmError
 
 # The `builds.hls_text_hash` of kernels that `make test` has found equal to the RTL.
-STOCK_KERNELS = 0x10861ABB
+STOCK_KERNELS = 0x28395BA0
 
 
 def difference(

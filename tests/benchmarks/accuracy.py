@@ -1,7 +1,7 @@
 """Mean KL between the golden's and the board's next-token distributions, on ordinary text.
 
 It runs on the native machine, so `pl` is the C simulation of the kernels. It fails if any mean
-exceeds the bound. `large` needs 8 GB of disk and 3 of memory; `long` is DeltaNet after 2,000
+exceeds the bound. `large` needs 5 GB of disk, and deletes its files; `long` is DeltaNet after 2,000
 positions, with 4 of Qwen3.5-0.8B's layers and a small vocabulary.
 """
 
@@ -30,7 +30,6 @@ _RECIPES = (
     *("Q4_K_S", "Q4_K_M", "Q5_0", "Q5_1", "Q5_K_S", "Q5_K_M", "Q6_K", "Q8_0", "F16", "BF16", "F32"),
 )
 
-_LARGE = ("gemma2-2b", "phi4-mini", "qwen3-4b")  # one of each family that has no smaller shape
 
 Cases = Iterator[tuple[str, Callable[[], Path]]]
 
@@ -77,7 +76,7 @@ _GROUPS = {
     "real": _Group(_real),
     "tiny": _Group(_tiny),
     "shapes": _Group(partial(_shapes, models.SHAPES)),
-    "large": _Group(partial(_shapes, _LARGE), positions=8, is_kept=False),
+    "large": _Group(partial(_shapes, models.LARGE_SHAPES), positions=8, is_kept=False),
     "long": _Group(_long, positions=2048, first_counted=2000),
     "recipes": _Group(_recipes),
 }

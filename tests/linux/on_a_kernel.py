@@ -14,9 +14,8 @@ import pytest
 from support import bundles, models
 from support.linux_guest import Guest
 from support.loading import bit_file
-from support.variants import run
+from support.variants import full_bundle, run
 from zynqlm import Board, builds
-from zynqlm.reference import selftest_image
 from zynqlm_tools import layout
 
 XMUTIL = Path(__file__).with_name("xmutil.sh").read_bytes()
@@ -27,9 +26,8 @@ GREEDY = {"max_tokens": 8, "temperature": 0, "logprobs": 2}
 
 @pytest.fixture(scope="module")
 def bundle():
-    """Its cache, of 64 MiB, lies across several pages, and its weights are in two pieces."""
-    options = {"context": 32768, "first_piece": 900_000, "selftest": selftest_image.build}
-    return bundles.of(models.tiny(layers=4, context=32768), **options)
+    """Its cache, of 64 MiB, lies across several pages."""
+    return full_bundle(models.tiny(layers=4, context=32768), context=32768)
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +35,8 @@ def booted(bundle, tmp_path_factory):
     work = tmp_path_factory.mktemp("guest")
     run("load", bundle, "--linux", work / "zl", "--bitstream", bit_file(work / "x.bit"))
     files = {f"zl/{path.name}": path.read_bytes() for path in (work / "zl").iterdir()}
+    two = bundles.of(models.tiny(layers=4, context=32768), context=32768, first_piece=900_000)
+    files |= {f"two/{path.name}": path.read_bytes() for path in two.iterdir()}
     files |= {
         "bin/xmutil": XMUTIL,
         "state/slot": b"",
@@ -62,15 +62,17 @@ def small_program(name):
     return builds.link(name, objects, [*target, "-static", "-s"], zig).read_bytes()
 
 
-def start(guest, options="--virtual-fabric"):
+def start(guest, options="--virtual-fabric", folder="."):
     guest.shell(
-        f": >/out; ./zynqlmd . --listen /dev/ttyPS1 {options} >/out 2>&1 & "
+        f": >/out; ./zynqlmd {folder} --listen /dev/ttyPS1 {options} >/out 2>&1 & "
         "until [ -s /out ]; do sleep 1; done"
     )
 
 
-def why_cpu(guest, options="--virtual-fabric"):
-    return guest.shell(f"./zynqlmd . --console {options} 2>&1 </dev/null | grep 'cpu engine:'")
+def why_cpu(guest, options="--virtual-fabric", folder="."):
+    return guest.shell(
+        f"./zynqlmd {folder} --console {options} 2>&1 </dev/null | grep 'cpu engine:'"
+    )
 
 
 def start_a_program_that_waits(guest):
@@ -103,6 +105,15 @@ def test_the_fabric_answers_from_huge_pages(guest, bundle):
     assert guest.shell(f"cat {POOL}/nr_hugepages; ls /run; ls /lib/firmware/xilinx") == "0"
 
 
+def test_weights_in_two_pieces_are_placed_anew(guest, bundle):
+    with Board.simulate(bundle, engine="pl") as board:
+        expected = board.generate("Once upon a time", **GREEDY)
+    start(guest, folder="/two")
+    with Board(guest.port) as board:
+        reply = board.generate("Once upon a time", **GREEDY)
+    assert (reply.engine, reply.ids, reply.logprobs) == ("pl", expected.ids, expected.logprobs)
+
+
 def test_what_is_missing_is_named(guest):
     # QEMU's own registers show an empty fabric.
     assert "not configured" in why_cpu(guest, "")
@@ -112,7 +123,15 @@ def test_what_is_missing_is_named(guest):
     guest.shell("umount /proc/buddyinfo")
     guest.shell("PAGES=1 ./fabric.sh up")
     assert "only 1 adjoin" in why_cpu(guest)
+    assert "more that adjoin above them" in why_cpu(guest, folder="/two")
     assert guest.shell(f"cat {POOL}/free_hugepages") == "1"
+
+
+def test_weights_beyond_the_memory_to_spare_are_refused(guest):
+    guest.shell("echo MemAvailable: 2048 kB >/memory; mount -o bind /memory /proc/meminfo")
+    said = guest.shell("! ./zynqlmd /two --console 2>&1 </dev/null")
+    guest.shell("umount /proc/meminfo")
+    assert "this Linux has 2 to spare" in said
 
 
 def test_without_root_the_cores_answer_and_the_permission_is_named(guest):

@@ -2,6 +2,7 @@
 
 #include <err.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -125,14 +126,33 @@ static void read_images(ZlBundle *bundle) {
     }
 }
 
+/* Huge pages that were reserved for the fabric in vain are not among them. */
+static uint64_t available_bytes(uint64_t if_untold) {
+    static const char key[] = "MemAvailable:";
+    uint64_t bytes = if_untold;
+    char line[128];
+    FILE *facts = fopen("/proc/meminfo", "r");
+    if (facts == NULL) {
+        return bytes;
+    }
+    while (fgets(line, sizeof line, facts) != NULL) {
+        if (strncmp(line, key, sizeof key - 1) == 0) {
+            bytes = strtoull(line + sizeof key - 1, NULL, 10) << 10;
+        }
+    }
+    (void)fclose(facts);
+    return bytes;
+}
+
 void zl_load_bundle_for_cpu(ZlBundle *bundle) {
     const uint64_t ram = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
     const uint64_t weights = bundle->plan.weights.bytes + bundle->plan.weights_rest.bytes;
-    if (weights > ram) {
+    const uint64_t available = available_bytes(ram);
+    if (weights > available) {
         errx(EXIT_FAILURE,
-             "the weights take %llu MiB, and this Linux has %llu. Convert the model to a smaller "
-             "type, or choose a smaller model.",
-             (unsigned long long)(weights >> 20), (unsigned long long)(ram >> 20));
+             "the weights take %llu MiB, and this Linux has %llu to spare. Give back any huge "
+             "pages (`sudo ./fabric.sh down`), or choose a smaller type or model.",
+             (unsigned long long)(weights >> 20), (unsigned long long)(available >> 20));
     }
     ZlSpan span = {ZL_HIGH_DDR, zl_bundle_bytes(bundle) + aligned(ram / SPARE_SHARE), NULL, 0};
     span.view = mmap(NULL, span.bytes, PROT_READ | PROT_WRITE,

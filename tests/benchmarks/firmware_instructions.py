@@ -17,7 +17,7 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from support import bundles
+from support import bundles, models
 from zynqlm import Board
 from zynqlm.virtual import VirtualBoard
 from zynqlm_tools.sources import source_root
@@ -78,6 +78,12 @@ def main() -> None:
         runs = {name: {"max_tokens": 12, "draft": 0} | each for name, each in _SAMPLING.items()}
         runs["greedy, three guesses"] = {"max_tokens": 24, "draft": 3, "temperature": 0}
         _report(bundles.real(), "pl", runs, Path(folder))
+        for name in ("lfm2.5-350m", "qwen3.5-0.8b"):
+            print(f"Four layers of {name}, with a small vocabulary (QEMU)")
+            loop = {"max_tokens": 12, "temperature": 0, "logit_bias": {50: 100}}
+            runs = {"no guesses": loop | {"draft": 0}, "three guesses": loop | {"draft": 3}}
+            gguf = models.shaped(name, layers=4, few_tokens=True)
+            _report(bundles.of(gguf), "pl", runs, Path(folder))
         print("A tiny model, three guesses a pass (QEMU)")
         loop = {"max_tokens": 100, "draft": 3, "temperature": 0, "logit_bias": {50: 100}}
         _report(bundles.tiny(), "cpu", {"one token, repeated": loop}, Path(folder))

@@ -60,6 +60,23 @@ def test_figures_add_up_from_the_gguf(sequencer):
         assert sum(stage[key] for stage in report["stages"].values()) == pytest.approx(value, abs=9)
 
 
+@pytest.mark.parametrize(("family", "stage"), [("lfm2", "short_conv"), ("qwen35", "delta_net")])
+def test_a_hybrid_s_state_is_moved_counted_and_drawn(family, stage, tmp_path):
+    path = models.tiny(family, layers=3)
+    shapes = {t.name: [*map(int, t.shape)] for t in gguf.GGUFReader(path).tensors}
+    values = sum((shape[0] - 1) * shape[1] for name, shape in shapes.items() if ".conv." in name)
+    for block in (name.removesuffix("ssm_a") for name in shapes if name.endswith("ssm_a")):
+        (taps, channels), (size,) = (shapes[f"{block}ssm_{n}.weight"] for n in ("conv1d", "norm"))
+        values += (taps - 1) * channels + shapes[f"{block}ssm_a"][0] * size * size
+
+    report = bench(bundles.of(path), "--prompt-tokens", 1, "-o", tmp_path / "token.svg")
+    assert report["useful_bytes"]["state"] == 2 * 4 * values > 0
+    assert report["useful_bytes"]["total"] < report["token"]["bytes_moved"]
+    drawn = [text.strip() for text in ElementTree.parse(tmp_path / "token.svg").getroot().itertext()]
+    close_up = drawn[drawn.index("Layer 1") :]
+    assert stage in close_up and "qkv_rope" not in close_up
+
+
 @pytest.mark.parametrize("family", ["llama", "qwen2", "qwen3", "gpt2"])
 def test_every_family_costs_more_with_position_latency_and_prompt(family):
     bundle = bundles.tiny(family, context=128)
@@ -116,7 +133,7 @@ def test_prices_follow_the_simulation_between_their_knots():
     exact = profiles(
         case, rtl_tools.simulator(), [runs.Pass(p.position, p.heads, p.heads) for p in ran]
     )
-    translating = 3 * len(case.image.descriptors) * 1_600 + 7 * 256 * 15
+    translating = 3 * len(case.image.descriptors) * 1_640 + 7 * 256 * 15
     firmware = (3 * 44_000 + 7 * 8_700 + translating) * 250 / 1200
     cycles = sum(each.total.cycles for each in exact.values()) + firmware
     assert figures["decode_tokens_per_second"] == pytest.approx(6 * 250e6 / cycles, rel=0.03)

@@ -28,9 +28,13 @@ _STAGE_COLOURS = {
     "norm": "#56b4e9",
     "qkv_rope": "#cc79a7",
     "attention": "#009e73",
+    "short_conv": "#e8b4d0",
+    "delta_net": "#a9c95b",
+    "gated_output": "#7fd1c0",
     "mlp": "#dcd3c0",
     "lm_head_topk": "#8f86c2",
 }
+_STARTS_A_LAYER = ("qkv_rope", "short_conv", "delta_net")
 _LEGEND = {
     "DDR moves data": _GREY,
     "DDR waits": _RED,
@@ -129,9 +133,9 @@ def _edges(tallies: Sequence[Tally]) -> list[int]:
 def timeline(report: Report) -> str:
     case, stages = report.case, report.whole_pass.stages
     edges = _edges(stages)
-    starts = [edges[n] for n, stage in enumerate(stages) if stage.name == "qkv_rope"]
+    starts = [edges[n] for n, stage in enumerate(stages) if stage.name in _STARTS_A_LAYER]
     ends = [edges[n + 1] for n, stage in enumerate(stages) if stage.name == "mlp"]
-    layer = len(starts) // 2
+    layer, names = len(starts) // 2, {stage.name for stage in stages}
     speed = case.pass_tokens * report.roofline_cycles / edges[-1]
     whole = "token" if case.pass_tokens == 1 else f"pass of {case.pass_tokens}"
     title = (
@@ -147,7 +151,7 @@ def timeline(report: Report) -> str:
         _text(_LEFT, 26, title, 'font-size="16" font-weight="bold"'),
         _text(_LEFT, 44, f"RTL simulation against a memory model{modelled}; no board."),
         *_legend(66, _LEGEND),
-        *_legend(84, _STAGE_COLOURS),
+        *_legend(84, {name: colour for name, colour in _STAGE_COLOURS.items() if name in names}),
         *_Panel(report, 0, edges[-1], _HEADING).draw(f"The whole {whole}"),
         *_Panel(report, starts[layer], ends[layer], _HEADING + _PANEL).draw(f"Layer {layer}"),
         "</svg>",

@@ -20,13 +20,14 @@ from zynqlm.virtual import VirtualBoard
 from zynqlm_tools import decoding
 from zynqlm_tools.boards import Sequencer
 from zynqlm_tools.errors import ZynqlmError
-from zynqlm_tools.weights_image import useful_bytes
+from zynqlm_tools.weights_image import has_state, useful_bytes
 
 # The firmware's work between two passes, by QEMU's count (docs/drafts.md), an instruction a cycle.
 _DRAFTING_INSTRUCTIONS = 44_000
 _SAMPLING_INSTRUCTIONS = 8_700  # for each position
-_TRANSLATING_INSTRUCTIONS = 1_600  # for each descriptor, with the RTL sequencer
+_TRANSLATING_INSTRUCTIONS = 1_640  # for each descriptor, with the RTL sequencer
 _EMBEDDING_INSTRUCTIONS = 15  # likewise, for each value of a position's row
+_CHANNEL_INSTRUCTIONS = (5, 0.7)  # likewise, for each of a convolution's: once, and for a position
 _A53_MHZ = 1200
 _LONGEST_LINE = 1 << 20
 _NO_TASK = "other"
@@ -137,6 +138,9 @@ class Prices:
         if self.sequencer == "rtl":
             instructions += len(image.descriptors) * _TRANSLATING_INSTRUCTIONS
             instructions += positions * image.header.width * _EMBEDDING_INSTRUCTIONS
+            channels = sum(d.matrix[0].rows for d in image.descriptors if has_state(d))
+            once, each = _CHANNEL_INSTRUCTIONS
+            instructions += round(channels * (once + positions * each))
         firmware = instructions * self.case.board.fabric_mhz / _A53_MHZ
         return float(np.interp(position, self.knots, self.cycles[positions])) + firmware
 

@@ -1,5 +1,6 @@
 """Folders as people have them: each converts to the same file, or is refused by name."""
 
+import itertools
 import json
 import resource
 import shutil
@@ -12,6 +13,8 @@ import pytest
 from click.testing import CliRunner
 from gguf import TokenType
 from safetensors.numpy import load_file, save_file
+from tokenizers import Regex
+from tokenizers.pre_tokenizers import Split
 
 import zynqlm
 from support import gguf_edits, models
@@ -20,6 +23,7 @@ from zynqlm.cli.commands import convert as command
 from zynqlm_tools.convert import convert, loaded_tokenizer, recipes, source, splits
 from zynqlm_tools.errors import ZynqlmError
 from zynqlm_tools.gguf_file import GgufFile
+from zynqlm_tools.tokenizer.patterns import PATTERNS
 
 UP = "model.layers.0.mlp.up_proj.weight"
 EMBEDDING = "model.embed_tokens.weight"
@@ -134,6 +138,19 @@ def test_a_multimodal_checkpoint_gives_its_text_model(tied_in, tmp_path):
         assert np.array_equal(found.tensors[name].floats(), tensor.floats()), name
 
 
+def test_a_fine_tune_whose_names_were_nested_in_saving_gives_the_same_bytes(tmp_path):
+    path = shutil.copytree(models.tiny_hf("qwen35", multimodal=True), tmp_path / "model")
+    expected = convert(path, tmp_path / "plain.gguf", "Q8_0").path.read_bytes()
+    nested = {
+        name.replace(".language_model", 3 * ".language_model").replace(
+            ".visual", ".language_model.visual"
+        ): tensor
+        for name, tensor in load_file(path / "model.safetensors").items()
+    }
+    save_file(nested, path / "model.safetensors")
+    assert convert(path, tmp_path / "nested.gguf", "Q8_0").path.read_bytes() == expected
+
+
 def test_a_gguf_s_multi_token_head_is_left_out(tmp_path):
     exact = gguf_edits.as_newer_llama_cpp(models.tiny("qwen35", "F16"), tmp_path / "exact.gguf")
     result = convert(exact, tmp_path / "out.gguf", "Q8_0")
@@ -190,6 +207,21 @@ def test_split_is_recognised_from_the_structure(folder, split, bos):
     assert metadata["tokenizer.ggml.pre"] == split
     assert metadata["tokenizer.ggml.add_bos_token"] is bos
     assert "tokenizer.zynqlm.nfc" not in metadata
+
+
+@family("lfm2")
+def test_the_spelling_of_lfm2_5s_larger_vocabulary_is_the_same_split(folder):
+    theirs = (
+        r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*"
+        r"|\s*[\r\n]|\s+(?!\S)|\s"
+    )
+    expected, change = folder.convert().read_bytes(), {"pattern": {"Regex": theirs}}
+    folder.edit("tokenizer.json", lambda t: t["pre_tokenizer"]["pretokenizers"][0].update(change))
+    assert folder.convert().read_bytes() == expected
+
+    usual, own = (Split(Regex(each), "isolated") for each in (*PATTERNS["llama-bpe"], theirs))
+    for text in map("".join, itertools.product(" \t\r\n'Sſl1!", repeat=4)):
+        assert own.pre_tokenize_str(text) == usual.pre_tokenize_str(text)
 
 
 @family("granite")

@@ -18,7 +18,8 @@ from zynqlm_tools.errors import ZynqlmError
 
 _WEIGHTS_AT_ONCE = 1 << 20
 _LARGEST_WEIGHT = float(np.finfo(np.float16).max)  # block scales are f16 too
-_WRAPPER = re.compile(r"^(model(\.language_model)?|transformer)\.")
+# Some versions of transformers save a fine-tuned Qwen3.5 with "language_model" three times over.
+_WRAPPER = re.compile(r"^(model(\.language_model)*|transformer)\.")
 # Causal masks and RoPE frequencies that old versions of transformers saved. They are not learned.
 _BUFFER = re.compile(r"\.(attn\.bias|attn\.masked_bias|rotary_emb\.inv_freq)$")
 _MERGE = (

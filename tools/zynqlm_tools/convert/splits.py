@@ -8,7 +8,7 @@ from gguf import Keys, TokenType
 
 from zynqlm_tools.errors import ZynqlmError
 from zynqlm_tools.tokenizer.metadata import NFC_KEY, WHOLE_TOKENS_KEY
-from zynqlm_tools.tokenizer.patterns import EACH_DIGIT, GPT2, MATCH_EVERYTHING, PATTERNS
+from zynqlm_tools.tokenizer.patterns import EACH_DIGIT, GPT2, MATCH_EVERYTHING, PATTERNS, SYNONYMS
 from zynqlm_tools.tokenizer.splits import SPLITS, split_of
 
 _NAMES = (*SPLITS, "dbrx")  # llama.cpp's name for Llama 3's pattern without ignore_merges
@@ -76,7 +76,7 @@ def split_metadata(tokenizer: dict[str, Any]) -> dict[str, Any]:
         raise unsupported(f"it normalizes by {', '.join(sorted(others))}, where only NFC is built")
 
     nfc = bool(normalizers)
-    patterns = tuple(pattern for cut in cuts if (pattern := _pattern(cut)))
+    patterns = tuple(SYNONYMS.get(pattern, pattern) for cut in cuts if (pattern := _pattern(cut)))
     whole_tokens = bool(model.get("ignore_merges"))
     splits = {name: split_of({Keys.Tokenizer.PRE: name}) for name in _NAMES}
     names = [name for name, split in splits.items() if PATTERNS[split.name] == patterns]

@@ -19,6 +19,11 @@ _GPT4O = (
     r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
 EACH_DIGIT = r"\p{N}"
+# Other spellings of a pattern, which cut every text alike. LFM2.5's larger vocabulary has this one.
+SYNONYMS = {
+    r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
+    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s": _LLAMA3
+}
 # Removing what these don't match removes nothing.
 MATCH_EVERYTHING = (GPT2, _QWEN2, _LLAMA3, _QWEN35, _MINICPM5, _GPT4O)
 

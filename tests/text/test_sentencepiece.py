@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+from gguf import Metadata
 from sentencepiece import SentencePieceProcessor
 from tokenizers import Tokenizer
 from transformers import AutoTokenizer
@@ -103,11 +104,18 @@ def test_the_json_form_gives_the_ids_of_tokenizers(name):
     assert both.ours.encode("Hi", add_bos=True) == both.expected("Hi", add_bos=True)
 
 
-def test_phi_3s_turns_give_the_ids_of_tokenizers():
-    """Each marker takes the line break after it, and the text gets a dummy prefix instead."""
+@pytest.mark.parametrize("name", [None, "Phi3", Metadata.id_to_title("Phi-3.5-mini-instruct")])
+def test_phi_3s_turns_give_the_ids_of_tokenizers(name):
+    """Each marker takes the line break after it, and the text gets a dummy prefix instead. In a
+    GGUF from llama.cpp, only the name says so."""
     both = pair("phi3")
-    texts = [f"<|user|>\n{text}<|end|>\n<|assistant|>\n" for text in TEXTS[:150]]
-    assert_ids(both.metadata, both.expected, special=True, texts=texts)
+    metadata, texts = dict(both.metadata), TEXTS[:150]
+    if name:
+        texts = [text for text in texts if "</s>" not in text]  # which strips only in the real one
+        del metadata["tokenizer.zynqlm.rstrip_token_ids"]
+        metadata["general.name"] = name
+    texts = [f"<|user|>\n{text}<|end|>\n<|assistant|>\n" for text in texts]
+    assert_ids(metadata, both.expected, special=True, texts=texts)
 
 
 @pytest.mark.parametrize("scheme", ["always", "first", "never"])

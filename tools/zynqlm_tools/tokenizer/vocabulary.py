@@ -198,8 +198,9 @@ class Vocabulary:
         """The ZlTokenStrip bits of the tokens that have any."""
         ids = {option: listed(self._metadata, key, int) for option, key in STRIP_KEYS.items()}
         name = str(self._metadata.get(Keys.General.NAME)).lower()
-        if not ids["rstrip"] and "<|end|>" in self.ids and ("phi-3" in name or "phi3" in name):
-            # A GGUF has no standard key for this, so llama.cpp too goes by the model's name.
+        if not ids["rstrip"] and "<|end|>" in self.ids and re.search("phi[-_ ]?3", name):
+            # A GGUF has no standard key for this, so llama.cpp too goes by the model's name. But
+            # it misses the "Phi 3 Mini" that its own converter writes.
             plain = (b"<unk>", b"<s>", b"<|endoftext|>")
             ids["rstrip"] = [index for piece, index in self.added.items() if piece not in plain]
         strips: dict[int, int] = {}

@@ -1,11 +1,13 @@
 """Real models' templates against transformers: tools, calls, a continued reply, lost text."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from huggingface_hub import hf_hub_download
 
+from support import needs
 from support.template_requests import (
     CHAT,
     REQUESTS,
@@ -106,6 +108,19 @@ def test_a_chat_and_the_terminals_turn_are_as_in_transformers(name):
     turn, typed = template.single_turn(), b" Hi "
     sent = turn.prefix + (typed.strip() if turn.trims else typed) + turn.suffix
     assert sent.decode() == as_transformers(template, CHAT[:1])
+
+
+def test_gemma_2_gets_a_system_prompt_where_gemma_3s_template_puts_it():
+    messages = [says("system", "Be brief."), says("user", "Hi"), *CHAT[1:]]
+    later = json.loads((needs.public_data("gemma-3") / "chat_template.json").read_text())
+    template = template_of("google-gemma-2-2b-it")
+    prompt = template.render(messages)
+    assert prompt.text == as_transformers(
+        replace(template, source=later["chat_template"]), messages
+    )
+    assert prompt.data[slice(*prompt.user_spans[0])] == b"Be brief.\n\nHi"
+    with pytest.raises(ZynqlmError, match="System role not supported"):
+        template.render(messages[:1])
 
 
 def test_a_template_without_tools_says_so():

@@ -13,7 +13,13 @@ from zynqlm_tools import layout
 from zynqlm_tools.errors import ZynqlmError
 from zynqlm_tools.isolation import Isolated, Stopped
 from zynqlm_tools.template.calls import Style, style_of
-from zynqlm_tools.template.conversation import Message, for_template, in_parts, with_tools_in_system
+from zynqlm_tools.template.conversation import (
+    Message,
+    for_template,
+    in_parts,
+    with_tools_in_system,
+    without_system_role,
+)
 from zynqlm_tools.template.prompt import MAX_CHARACTERS, Prompt, encode
 from zynqlm_tools.template.source import check_length, template_source, token_variables
 
@@ -115,6 +121,16 @@ class ChatTemplate:
         except ZynqlmError:  # rendering the real tools will say why
             return "tools" in self.source
 
+    @functools.cached_property
+    def _refuses_system_role(self) -> bool:
+        """As Gemma 2's does."""
+        turns = [{"role": role, "content": "Hi"} for role in ("system", "user")]
+        try:
+            self._run(turns, {})
+        except ZynqlmError:
+            return True
+        return False
+
     def render(
         self,
         messages: Sequence[Mapping[str, Any]],
@@ -135,6 +151,8 @@ class ChatTemplate:
         if think is not None:
             given[self._thinking_switch or _THINKING_SWITCHES[0]] = think
         conversation = [for_template(message, self.source) for message in messages]
+        if conversation and conversation[0].get("role") == "system" and self._refuses_system_role:
+            conversation = without_system_role(conversation)
         if continue_final_message:
             if not conversation or not isinstance(conversation[-1]["content"], str):
                 raise ZynqlmError("there is no last message with a text to continue; add one")

@@ -45,6 +45,15 @@ def with_tools_in_system(messages: list[Message], tools: Sequence[Any]) -> list[
     return [messages[0] | {"tools": listing}, *messages[1:]]
 
 
+def without_system_role(messages: list[Message]) -> list[Message]:
+    """The system's text goes before the first user's, where Gemma 3's own template puts it."""
+    first = next((n for n, each in enumerate(messages) if each.get("role") != "system"), 0)
+    texts = [message["content"] for message in messages[: first + 1]]
+    if messages[first].get("role") != "user" or not all(isinstance(t, str) for t in texts):
+        return messages
+    return [messages[first] | {"content": "\n\n".join(filter(None, texts))}, *messages[first + 1 :]]
+
+
 def in_parts(message: Message) -> Message:
     """Templates for models that also see images read a content as a list."""
     if not isinstance(message["content"], str):

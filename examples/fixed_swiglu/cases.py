@@ -24,7 +24,10 @@ def swiglu(kernel: zynqlm.Kernel, gate: Floats, up: Floats) -> Floats:
 
 def swap(kernel: zynqlm.Kernel, stage: zynqlm.Stage) -> Floats:
     """The stage's tensor [tokens, hidden], from those before it in the layer."""
-    return swiglu(kernel, stage["gate"], stage["up"])
+    gate, up = stage["gate"], stage["up"]
+    if not np.allclose(stage.expected, gate * np.exp(-np.logaddexp(0, -gate)) * up, 1e-3, 1e-5):
+        raise ValueError("this model's MLP is no SwiGLU (Gemma's has GELU): choose another model")
+    return swiglu(kernel, gate, up)
 
 
 def checked(kernel: zynqlm.Kernel, gate: Floats, up: Floats) -> zynqlm.Comparison:

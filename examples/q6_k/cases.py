@@ -38,7 +38,10 @@ def swap(kernel: zynqlm.Kernel, stage: zynqlm.Stage) -> Floats | None:
     matrix = stage.matrix("ffn_down")
     if matrix.type != "Q6_K":
         return None
-    return np.stack([multiply(kernel, matrix, x) for x in stage["mid"]])
+    mid, largest = stage["mid"], abs(stage.expected).max()
+    if not np.allclose(stage.expected, mid @ matrix.weights.T, atol=1e-3 * largest):
+        raise ValueError("a bias, a norm or a scale follows this ffn_down: choose another model")
+    return np.stack([multiply(kernel, matrix, x) for x in mid])
 
 
 CASES = {

@@ -163,6 +163,20 @@ def test_a_swap_can_replace_any_stage(tmp_path, stage):
     assert effect.carried["logits"] > 1e-3
 
 
+@pytest.mark.parametrize("family", ["qwen35", "gemma2"])
+def test_the_goldens_own_attention_weights_change_nothing(tmp_path, family):
+    (tmp_path / "unused.cpp").touch()
+    (tmp_path / "cases.py").write_text("STAGE = 'attn_weights'\ndef swap(k, s): return s.expected")
+    effect = swap.measure(own_kernels.named(str(tmp_path)), models.tiny(family), [5, 6, 7], None)
+    assert max(effect.carried.values()) < 1e-4
+
+
+@pytest.mark.parametrize(("example", "words"), [("fixed_swiglu", "GELU"), ("q6_k", "a norm")])
+def test_an_example_is_not_blamed_for_a_stage_that_differs_in_gemma(example, words):
+    with pytest.raises(ZynqlmError, match=words):
+        swap.measure(own_kernels.named(example), models.tiny("gemma2", "Q6_K"), [5, 6, 7], None)
+
+
 def test_the_swap_command_reports_tensors_kl_and_area():
     said = benches.command("swap", models.tiny("llama", **benches.SMALL), "--ids", "5,6").stdout
     assert re.search(r"layer\.1\.mid( +\d\.\de-0\d){3}", said)

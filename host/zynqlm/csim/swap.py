@@ -19,6 +19,7 @@ from zynqlm.csim.stage import Stage
 from zynqlm.cycles.resources.costs import RESOURCES
 from zynqlm.reference.golden import Reference
 from zynqlm.reference.stages import Floats
+from zynqlm_golden.functions import sigmoid
 from zynqlm_tools.boards import load_board
 from zynqlm_tools.errors import ZynqlmError
 from zynqlm_tools.gguf_file import GgufFile
@@ -53,6 +54,8 @@ def measure(own: OwnKernel, gguf: Path, ids: Sequence[int], layer: int | None) -
             place, _, kind = name.rpartition(".")
             if kind == "context" and f"{place}.attn_weights" in effect.own:
                 tensor[...] = _context(earlier["attn_weights"], earlier["v"], model.kv_heads)
+                if "attn_gate" in earlier:
+                    tensor *= sigmoid(earlier["attn_gate"])
             if kind == stage and (layer is None or place in ("", f"layer.{layer}")):
                 swapped = swap(Stage(file, name, earlier, tensor.copy(), ids))
                 if swapped is not None:

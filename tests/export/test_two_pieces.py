@@ -86,6 +86,14 @@ def test_the_selftest_passes_and_bench_counts_the_same_bytes():
     assert cut["token"]["cycles"] == pytest.approx(whole["token"]["cycles"], rel=0.01)
 
 
+def test_measure_times_the_memory_within_the_first_piece():
+    rtl_tools.tool()
+    options = ("--fabric", "rtl", "--no-bench", "--position", 1, "--prompt-tokens", 1)
+    found = run_json("measure", "--sim", bundles.in_two_pieces(), *options)
+    rates = [found["memory_gb_per_s"], *found["gb_per_s_by_stagger_kib"].values()]
+    assert rates == pytest.approx([load_board("kv260").sustained_gb_per_s] * len(rates), rel=0.02)
+
+
 def refusal_of_the_board(bundle):
     with (
         pytest.raises(ZynqlmError) as error,

@@ -1,5 +1,6 @@
 """Has a board time its passes and its memory."""
 
+import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -9,7 +10,7 @@ from zynqlm.client.connection import Connection
 from zynqlm.client.wire import M
 from zynqlm.cycles.bench.report import DEFAULT_POSITION, DEFAULT_PROMPT_TOKENS, MAX_PASS
 from zynqlm.cycles.bench.runs import Pass, prefill_passes
-from zynqlm_tools.errors import ZynqlmError
+from zynqlm_tools.errors import RequestError, ZynqlmError
 from zynqlm_tools.export.packing import BEAT, PORTS
 
 # A board repeats each test for this long. A simulation's cycles are the same in every run.
@@ -20,7 +21,6 @@ _BANK_PERIOD = 64 * _KIB  # after which addresses fall into the same DRAM banks 
 _STAGGERS_KIB = (0, 4, 8, 16, 32)
 _DRAM_PAGE = 8 * _KIB
 _STREAM = 1024 * _KIB  # of each port: long enough for dozens of the DRAM's refreshes
-_SURELY_IN_ONE_PIECE = 256 << 20  # bytes from the start of weights that lie in two
 _BURST = 16
 # What ZL_REG_LATENCY counts beyond the memory's own latency: the register before the port.
 _CYCLES_IN_THE_PORT = 1
@@ -106,6 +106,18 @@ def _staggered(beats: int) -> Iterator[tuple[int, Any]]:
         yield kib, M.ZlTimeReads(spacing + kib * _KIB, min(spacing, _STREAM), fetches=1)
 
 
+def _readable_beats(connection: Connection) -> int:
+    """Of weights in two pieces, only the first can be read, and INFO doesn't give its size."""
+    beats: int = connection.facts.weights_bytes // BEAT
+    while beats > _DRAM_PAGE:
+        first_and_last = M.ZlTimeReads(stride=1, words=1, step=beats - PORTS, fetches=2)
+        with contextlib.suppress(RequestError):
+            _time(connection, M.ZL_MSG_TIME_READS, first_and_last, 0)
+            break
+        beats //= 2
+    return beats
+
+
 def _time_memory(connection: Connection) -> MemoryTimes:
     def time(request: Any) -> Run:
         return _time(connection, M.ZL_MSG_TIME_READS, request, _READS_MS)
@@ -116,7 +128,7 @@ def _time_memory(connection: Connection) -> MemoryTimes:
         more_bytes: int = (request.words * request.fetches - _BURST) * PORTS * BEAT
         return more_bytes / (long.cycles - short.cycles)
 
-    beats = min(connection.facts.weights_bytes, _SURELY_IN_ONE_PIECE) // BEAT
+    beats = _readable_beats(connection)
     short = time(M.ZlTimeReads(words=_BURST, fetches=1))
     share = _DRAM_PAGE // PORTS
     pages = min(beats // _DRAM_PAGE, _STREAM // share)

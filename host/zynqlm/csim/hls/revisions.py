@@ -61,8 +61,10 @@ class Report:
         yield from (f"\nWarning: {problem}" for problem in self.after.timing_problems)
         yield (
             f"\nThe KL is of {self.positions} positions in C simulation. The area is the "
-            f"sequencer's, estimated.\nThe cycles are modelled, at position {POSITION}."
+            "sequencer's, estimated."
         )
+        if self.after.cycles:
+            yield f"The cycles are modelled, at position {POSITION}."
 
     def as_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self)

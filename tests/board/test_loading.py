@@ -51,10 +51,10 @@ def play_xsdb(folder, monkeypatch, registers=BEFORE):
 
 
 @contextlib.contextmanager
-def bare_qemu(options, uart, files, start):
+def bare_qemu(options, uart, files, start, ram="2G"):
     """QEMU with nothing of ours in it but these files, and leftovers where .bss is."""
     needs.program(qemu.PROGRAM)
-    command = [*qemu.headless(), "-M", f"xlnx-zcu102,{options}", "-m", "2G", "-nic", "none"]
+    command = [*qemu.headless(), "-M", f"xlnx-zcu102,{options}", "-m", ram, "-nic", "none"]
     for path, address in files:
         command += ["-device", f"loader,file={path},addr={address},force-raw=on"]
     with contextlib.closing(Cable(None)) as cable, contextlib.closing(Processes()) as processes:
@@ -87,12 +87,16 @@ def test_the_cards_files_answer_from_where_boot_scr_puts_them(bundle, tmp_path):
         assert_answers_as_the_virtual_board(port, bundle)
 
 
-def test_the_files_answer_from_where_xsdb_puts_them(bundle, tmp_path, monkeypatch):
-    xsdb = play_xsdb(tmp_path, monkeypatch)
-    zynqlm("load", bundle, "--board", "zcu104", "--jtag", tmp_path / "psu init.tcl")
+@pytest.mark.parametrize(
+    ("exported", "board", "ram"),
+    [(bundles.tiny, "zcu104", "2G"), (bundles.in_two_pieces, "zcu102", "4G")],
+)
+def test_the_files_answer_from_where_xsdb_puts_them(exported, board, ram, tmp_path, monkeypatch):
+    bundle, xsdb = exported(), play_xsdb(tmp_path, monkeypatch)
+    zynqlm("load", bundle, "--board", board, "--jtag", tmp_path / "psu init.tcl")
     *images, (_, elf) = xsdb.calls("dow")
     assert not xsdb.calls("fpga")
-    with bare_qemu("secure=on", 0, [call[2:] for call in images], ["-kernel", elf]) as port:
+    with bare_qemu("secure=on", 0, [call[2:] for call in images], ["-kernel", elf], ram) as port:
         assert_answers_as_the_virtual_board(port, bundle)
 
 

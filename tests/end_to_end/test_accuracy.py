@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from support import bundles, models, needs
-from support.user import KL_BOUND, board_divergences, golden_on_prose, zynqlm
+from support.user import KL_BOUND, board_divergences, divergences, golden_on_prose, zynqlm
+from zynqlm.reference.golden import Reference
 
 ENGINES = ("pl", "cpu")
 
@@ -31,6 +32,16 @@ def test_tiny_family(family):
 )
 def test_tiny_variant(options):
     assert_within_bound(models.tiny("llama", "Q5_K_M", **options))
+
+
+def test_long_ropes_long_factors():
+    gguf, context = models.tiny("phi4", "Q4_K_M"), 2049  # one past the tiny Phi's first context
+    ids, with_short = golden_on_prose(gguf, positions=32)
+    logits = Reference(gguf).for_context(context).forward(ids)[:, : with_short.shape[1]]
+    assert divergences(logits, with_short).mean() > 100 * KL_BOUND
+    for engine in ENGINES:
+        found = board_divergences(bundles.of(gguf, context=context), ids, logits, engine)
+        assert found.mean() <= KL_BOUND, engine
 
 
 @pytest.mark.parametrize("family", ["qwen2", "gpt2", "gemma3"])

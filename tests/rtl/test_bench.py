@@ -72,7 +72,9 @@ def test_a_hybrid_s_state_is_moved_counted_and_drawn(family, stage, tmp_path):
     report = bench(bundles.of(path), "--prompt-tokens", 1, "-o", tmp_path / "token.svg")
     assert report["useful_bytes"]["state"] == 2 * 4 * values > 0
     assert report["useful_bytes"]["total"] < report["token"]["bytes_moved"]
-    drawn = [text.strip() for text in ElementTree.parse(tmp_path / "token.svg").getroot().itertext()]
+    drawn = [
+        text.strip() for text in ElementTree.parse(tmp_path / "token.svg").getroot().itertext()
+    ]
     close_up = drawn[drawn.index("Layer 1") :]
     assert stage in close_up and "qkv_rope" not in close_up
 

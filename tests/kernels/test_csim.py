@@ -35,7 +35,8 @@ def test_each_family_runs_every_real_case(tmp_path, family):
     names = benches.csim(tmp_path, model, "--case", "*position-*")
     wanted = {"embed", "qkv_rope", "attention", "mlp", "lm_head_topk", "layer", "token", "model"}
     assert {name.partition("/")[0] for name in names} >= wanted
-    assert f"qkv_rope/{model.stem}/layer-0-position-95" in names
+    last = 2047 if family == "phi4" else 95  # whose LongRoPE goes beyond that context
+    assert f"qkv_rope/{model.stem}/layer-0-position-{last}" in names
     page = (tmp_path / "report.html").read_text()
     assert page.count("<svg") == 2
     assert "layer 1, tensor attn_out" in page

@@ -133,6 +133,33 @@ def test_a_hybrid_verifies_by_sketches_and_has_a_walkthrough(family):
     assert "what the convolution takes" in run("trace", *arguments, "--layer", 1).stdout
 
 
+MAGNIFYING = {"ssm_alpha": "F32", "ssm_beta": "BF16", "ssm_out": "Q5_K", "attn_qkv": "Q6_K"}
+
+
+@pytest.mark.parametrize("method", ["--full", "--sketch"])
+def test_rounding_that_delta_net_magnifies_is_no_difference(method):
+    gguf = models.tiny("qwen35", MAGNIFYING)
+    report = run_json("verify", gguf, "--sim", bundles.of(gguf), method)
+    assert report["passed"]
+    assert report["anchored"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("strength = beta * k[i]", "strength = 1.02F * beta * k[i]"),
+        ("TILE_QUADS + j] = updated", "TILE_QUADS + j] = 0.9F * updated"),
+    ],
+    ids=["in the step", "in the state"],
+)
+def test_a_fault_of_delta_net_is_still_a_difference(tmp_path, old, new):
+    root = edited_sources(tmp_path, "firmware/cpu/delta_net.c", old, new)
+    with VirtualBoard(bundles.tiny("qwen35"), root=root) as virtual:
+        options = ["--port", virtual.port, "--engine", "cpu", "--ids", "5,600,7"]
+        failure = run("verify", models.tiny("qwen35"), *options, status=1).stderr
+    assert "differs is layer.0.recalled" in failure
+
+
 def test_the_golden_has_the_long_rope_factors_of_a_bundle_with_a_long_context():
     gguf, ids = models.tiny("phi4"), list(range(5, 25))
     short = GgufFile(gguf).metadata["phi3.rope.scaling.original_context_length"]

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 import zynqlm_golden
 from zynqlm.cases.shapes import CHUNK, PAGE, Axes, Shape, positions_share
+from zynqlm.checks.anchors import Anchors
 from zynqlm.checks.golden_rows import GoldenRows, golden_rows
 from zynqlm.checks.tracer import Outcome, Tracer, sketch
 from zynqlm.reference.golden import ExportedModel
@@ -64,6 +65,7 @@ class Verification:
     error_before: float = 0.0  # the largest before the first difference
     not_compared: list[str] = field(default_factory=list)
     rounding: Rounding | None = None
+    anchored: list[int] = field(default_factory=list)  # the positions: see Anchors
 
     @property
     def mean_kl(self) -> float:
@@ -112,8 +114,10 @@ def verify(
     converted = sum(map(requantize.is_rounded, gguf.tensors.values()))
     result = Verification("full" if full else "sketch", len(ids), converted)
     context = tracer.facts.context
-    with golden_rows(ExportedModel(gguf, context=context), ids) as golden:
-        compared, alone = _compare_positions(tracer, golden, ids, result, advance)
+    model = ExportedModel(gguf, context=context)
+    with golden_rows(model, ids) as golden:
+        anchors = Anchors(model, tracer, ids)
+        compared, alone = _compare_positions(tracer, golden, anchors, ids, result, advance)
         if converted:
             result.rounding = _rounding(
                 zynqlm_golden.Model(gguf.path, context=context), golden, ids
@@ -153,6 +157,7 @@ def _compare_passes(
 def _compare_positions(
     tracer: Tracer,
     golden: GoldenRows,
+    anchors: Anchors,
     ids: Sequence[int],
     result: Verification,
     advance: Callable[[int], None],
@@ -165,15 +170,20 @@ def _compare_positions(
         best_logprobs.append(min(float(outcome.logits[0] - np.float32(outcome.log_sum_exp)), 0))
         expected = [golden.row(stage.name, position) for stage in tracer.stages]
         best_error = _error_of_best(outcome, expected[-1], tracer.facts.token_count)
-        errors = []
+        errors, actual = [], None
         if result.method == "full":
             actual = tracer.read(tracer.stages)
-            errors = [_error(a - e, e) for a, e in zip(actual, expected, strict=True)]
+            errors = _errors(tracer, actual, expected)
             result.kl.append(_kl(_log_softmax(expected[-1]), _log_softmax(actual[-1])))
         else:
             result.kl.append(_coarse_kl(outcome, expected[-1]))
             if position in planned or not (best_error <= ERROR_BOUND and result.kl[-1] <= KL_BOUND):
-                errors = _sketched_errors(tracer, expected)
+                errors = _errors(tracer, actual, expected)
+        if anchors.are_needed and max([best_error, *errors]) > ERROR_BOUND:
+            expected = anchors.expected(position)
+            errors = _errors(tracer, actual, expected)
+            best_error = _error_of_best(outcome, expected[-1], tracer.facts.token_count)
+            result.anchored.append(position)
         compared += bool(errors)
         for stage, error, values in zip(tracer.stages, errors, expected, strict=False):
             _record(result, stage.name, error)
@@ -201,7 +211,12 @@ def _error(difference: NDArray[Any], reference: NDArray[Any]) -> float:
         return float(np.nan_to_num(norms[0] / (norms[1] + 1e-30), nan=1e30, posinf=1e30))
 
 
-def _sketched_errors(tracer: Tracer, expected: Sequence[Floats]) -> list[float]:
+def _errors(
+    tracer: Tracer, actual: Sequence[Floats] | None, expected: Sequence[Floats]
+) -> list[float]:
+    """Without the `actual` tensors, from the board's sketches of them."""
+    if actual is not None:
+        return [_error(a - e, e) for a, e in zip(actual, expected, strict=True)]
     sketches = tracer.sketches(tracer.stages, SKETCH_SUMS)
     return [
         _error(sums - sketch(stage.to_board(values), SKETCH_SUMS), values)

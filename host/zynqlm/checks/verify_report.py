@@ -66,6 +66,11 @@ def _lines(result: Verification, machine: str) -> Iterator[str]:
     how = "whole tensors" if result.method == "full" else "sketches of the tensors"
     over = "" if result.method == "full" else " over the best tokens"
     yield f"\nErrors are relative, from {how}; the bound is {ERROR_BOUND:.0e}."
+    if result.anchored:
+        yield (
+            f"DeltaNet can magnify rounding past that, so at {len(result.anchored)} of the "
+            "positions each layer was compared from the board's own input."
+        )
     yield f"Mean KL{over}: {result.mean_kl:.1e}; the bound is {KL_BOUND:.0e}."
     if rounding := result.rounding:
         yield (

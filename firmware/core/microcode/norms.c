@@ -26,7 +26,8 @@ static void divide_by_root(ZlTranslation *t, float numerator, float factor, uint
 }
 
 static void set_gains(ZlTranslation *t, uint32_t quads, float numerator, uint32_t gains) {
-    divide_by_root(t, numerator, 1.0F / (float)(quads * ZL_BEAT_FLOATS), gains);
+    const uint32_t values = quads * ZL_BEAT_FLOATS;
+    divide_by_root(t, numerator, 1.0F / (float)values, gains);
 }
 
 static ZlMicroWalk times_gains(ZlMicroWalk x, uint32_t gains) {

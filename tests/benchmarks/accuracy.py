@@ -2,7 +2,7 @@
 
 It runs on the native machine, so `pl` is the C simulation of the kernels. It fails if any mean
 exceeds the bound. `large` needs 5 GB of disk, and deletes its files; `long` is DeltaNet after 2,000
-positions, with 4 of Qwen3.5-0.8B's layers and a small vocabulary.
+positions, in Qwen3.5-0.8B's shape with a small vocabulary.
 """
 
 import shutil
@@ -58,10 +58,7 @@ def _shapes(names: Iterable[str], _scratch: Path) -> Cases:
 
 
 def _long(_scratch: Path) -> Cases:
-    yield (
-        "random qwen3.5-0.8b, cut",
-        partial(models.shaped, "qwen3.5-0.8b", layers=4, few_tokens=True),
-    )
+    yield "random qwen3.5-0.8b", partial(models.shaped, "qwen3.5-0.8b", few_tokens=True)
 
 
 def _recipes(scratch: Path) -> Cases:

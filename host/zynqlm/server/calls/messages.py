@@ -1,12 +1,10 @@
 """Fits a conversation with tools to a template, which may be strict, or know nothing of them."""
 
 import collections
-import functools
 import itertools
 import json
 from typing import Any
 
-from zynqlm_tools.errors import ZynqlmError
 from zynqlm_tools.template import ChatTemplate
 from zynqlm_tools.template.calls import IN_CONTENT, TAGS, Style, style_of
 
@@ -35,7 +33,7 @@ def spelled_out(
     if template.takes_tools:
         return messages, tools
     messages = _with_results_as_text(messages)
-    return _with_lesson(template, messages, tools) if tools else messages, []
+    return _with_lesson(messages, tools) if tools else messages, []
 
 
 def _in_order_of_calls(messages: list[Message], one_a_turn: bool) -> list[Message]:
@@ -64,27 +62,15 @@ def _one_call_a_turn(messages: list[Message]) -> list[Message]:
     return turns
 
 
-def _with_lesson(
-    template: ChatTemplate, messages: list[Message], tools: list[Message]
-) -> list[Message]:
+def _with_lesson(messages: list[Message], tools: list[Message]) -> list[Message]:
+    """In the system's message, which a template without one puts before the first user's."""
     listing = "\n".join(_json(tool["function"]) for tool in tools)
     example = _tagged("NAME", '{"KEY": VALUE}')
     lesson = f"You can call these functions:\n{listing}\n\nTo call one, write:\n{example}"
     first, *others = messages
     if first["role"] == "system":
         return [first | {"content": f"{first['content']}\n\n{lesson}"}, *others]
-    if _takes_system_prompt(template):
-        return [{"role": "system", "content": lesson}, *messages]
-    return [first | {"content": f"{lesson}\n\n{first['content']}"}, *others]
-
-
-@functools.lru_cache(maxsize=1)
-def _takes_system_prompt(template: ChatTemplate) -> bool:
-    try:
-        template.render([{"role": "system", "content": "Be"}, {"role": "user", "content": "Hi"}])
-    except ZynqlmError:
-        return False
-    return True
+    return [{"role": "system", "content": lesson}, *messages]
 
 
 def _with_calls_as_text(message: Message) -> Message:

@@ -11,6 +11,7 @@ from zynqlm.server.calls.keyword_form import KeywordForm, Rules
 from zynqlm.server.calls.parameters import Parameter, Parameters, listed, type_of, types
 from zynqlm.server.calls.scanner import Malformed, Scanner, json_object
 from zynqlm.server.schemas.parts import Schema, choices
+from zynqlm_tools.template.calls import TAGS
 
 _NULLS = ("null", "None")
 _UNKNOWN = Parameters({})
@@ -70,7 +71,7 @@ class QwenXmlForm(_XmlForm):
     """<tool_call> <function=add> <parameter=a> 2 </parameter> </function> </tool_call>, with a
     line break for each space."""
 
-    opening, closing = "<tool_call>", "</tool_call>"
+    opening, closing = TAGS
     around_name = "\n<function=", ">\n"
     around_key = "<parameter=", ">\n"
     after_value = "\n</parameter>\n"

@@ -11,6 +11,7 @@
 #define ZL_WEIGHTS_MAGIC "ZQLMWGHT"
 /* Versions 1 and 2 have the same layout, with zeros in the fields that came later. */
 #define ZL_WEIGHTS_VERSION 3
+#define ZL_MAX_ROPE_GAIN 16
 
 enum ZlModelFlag {
     ZL_MODEL_ROPE = 1,

@@ -11,6 +11,11 @@ SCALES = {
     "residual_scale": "residual_multiplier",
     "logit_scale": "logits_scaling",  # this one divides
 }
+# How the names of the tensors end that have two axes, and yet are no matrix: they stay float32.
+FLOAT_TABLES = ("position_embd.weight", ".shortconv.conv.weight", ".ssm_conv1d.weight")
+# The key for how many of the last blocks guess further tokens, and the notice that they don't run.
+MULTI_TOKEN_LAYERS = "nextn_predict_layers"
+WITHOUT_MULTI_TOKEN_HEAD = "the multi-token head is left out: no reply depends on it"
 
 
 @dataclass(frozen=True, eq=False)

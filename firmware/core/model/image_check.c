@@ -11,7 +11,6 @@
 #define CRC_STEP (1u << 20)
 #define MAGIC_MOSTLY 6 /* of its 8 bytes: the image is there, but damaged */
 #define BURST_BYTES 64
-#define MOST_ROPE_GAIN 16
 #define ACCELERATOR_REACH ((uint64_t)UINT32_MAX * ZL_BEAT_BYTES)
 
 static const ZlImageVerdict GOOD = {ZL_IMAGE_GOOD, NULL};
@@ -129,7 +128,7 @@ static const char *shape_objection(const ZlWeightsHeader *w, uint64_t bytes) {
             }
         }
     }
-    if (!(w->rope_gain >= 0 && w->rope_gain <= MOST_ROPE_GAIN)) {
+    if (!(w->rope_gain >= 0 && w->rope_gain <= ZL_MAX_ROPE_GAIN)) {
         return "its RoPE gain is out of range";
     }
     const ZlSampling defaults = zl_model_defaults(w);

@@ -6,10 +6,9 @@ from typing import Any
 from zynqlm_tools.convert.architecture import StateLayers, Tensor, Tiling
 from zynqlm_tools.convert.config import Config
 from zynqlm_tools.errors import ZynqlmError
-from zynqlm_tools.families import all_but_every
+from zynqlm_tools.families import WITHOUT_MULTI_TOKEN_HEAD, all_but_every
 
 LEFT_OUT = ("visual.", "mtp.")
-WITHOUT_HEAD = "the multi-token head is left out: no reply depends on it"
 _MULTIMODAL = "qwen3_5"
 _DELTA_NET, _ATTENTION = "linear_attention", "full_attention"
 
@@ -40,7 +39,7 @@ def state_layers(config: Config, keys: dict[str, Any]) -> StateLayers:
     if config.get("vision_config"):
         config.notices.append("the vision encoder is left out: the model takes only text")
     if config.get("mtp_num_hidden_layers"):
-        config.notices.append(WITHOUT_HEAD)
+        config.notices.append(WITHOUT_MULTI_TOKEN_HEAD)
 
     layers, period = keys["block_count"], config.count("full_attention_interval")
     flags = all_but_every(period, layers)

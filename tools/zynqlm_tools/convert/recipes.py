@@ -10,6 +10,7 @@ from gguf import GGMLQuantizationType as Type
 from zynqlm_tools.convert.architecture import Architecture, Tensor
 from zynqlm_tools.errors import ZynqlmError
 from zynqlm_tools.export.blocks import BLOCK_TYPES
+from zynqlm_tools.families import FLOAT_TABLES
 
 _MAIN_TYPE = {
     "F16": Type.F16,
@@ -30,7 +31,6 @@ _IN_BLOCKS_OF_32 = {
     Type.Q6_K: Type.Q8_0,
     Type.IQ4_XS: Type.IQ4_NL,
 }
-_TABLES = ("position_embd.weight", ".shortconv.conv.weight", ".ssm_conv1d.weight")
 _MAKE_VALUES = (".attn_v.weight", ".attn_qkv.weight", ".attn_qkv_gate.weight")
 _TENSOR_TYPES = {kind.name: kind for kind in (*BLOCK_TYPES, Type.F16, Type.BF16, Type.F32)}
 
@@ -67,7 +67,7 @@ def checked(recipe: str) -> str:
 
 def is_matrix(tensor: Tensor) -> bool:
     """Vectors, the position table and a convolution's taps are not; they stay F32."""
-    return len(tensor.shape) == 2 and not tensor.name.endswith(_TABLES)
+    return len(tensor.shape) == 2 and not tensor.name.endswith(FLOAT_TABLES)
 
 
 def choose_type(recipe: str, model: Architecture, tensor: Tensor, imatrix: bool = False) -> Type:

@@ -11,9 +11,9 @@ from gguf import GGMLQuantizationType as Type
 
 from zynqlm_tools.convert.architecture import Architecture, Tensor
 from zynqlm_tools.convert.quantize import Bytes, Floats
-from zynqlm_tools.convert.qwen35 import WITHOUT_HEAD
 from zynqlm_tools.errors import ZynqlmError
 from zynqlm_tools.export.model import read_model
+from zynqlm_tools.families import MULTI_TOKEN_LAYERS, WITHOUT_MULTI_TOKEN_HEAD
 from zynqlm_tools.gguf_file import GgufFile
 from zynqlm_tools.tensor import dequantize
 
@@ -53,9 +53,9 @@ class GgufModel:
 
     def _drop_multi_token_head(self, family: str) -> tuple[str, ...]:
         """Takes it out of the keys, and returns how its tensors' names begin."""
-        if not (count := self.metadata.pop(f"{family}.nextn_predict_layers", 0)):
+        if not (count := self.metadata.pop(f"{family}.{MULTI_TOKEN_LAYERS}", 0)):
             return ()
-        self.notices.append(WITHOUT_HEAD)
+        self.notices.append(WITHOUT_MULTI_TOKEN_HEAD)
         blocks = self.metadata[f"{family}.block_count"]
         self.metadata[f"{family}.block_count"] = layers = blocks - count
         for key, value in self.metadata.items():

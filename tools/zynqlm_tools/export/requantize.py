@@ -17,17 +17,16 @@ from zynqlm_tools.export.padding import Padding
 from zynqlm_tools.export.rounding import rounding_of
 from zynqlm_tools.export.settings import read_settings
 from zynqlm_tools.export.widening import WIDENINGS
+from zynqlm_tools.families import FLOAT_TABLES
 from zynqlm_tools.gguf_file import GgufFile
 from zynqlm_tools.tensor import Tensor, dequantize
 
 Floats = NDArray[np.float32]
 
-_FLOAT_TABLES = ("position_embd.weight", ".shortconv.conv.weight", ".ssm_conv1d.weight")
-
 
 def is_converted(tensor: Tensor) -> bool:
     is_matrix = tensor.rows > 1 or tensor.name in ("token_embd.weight", "output.weight")
-    return is_matrix and tensor.type not in BLOCK_TYPES and not tensor.name.endswith(_FLOAT_TABLES)
+    return is_matrix and tensor.type not in BLOCK_TYPES and not tensor.name.endswith(FLOAT_TABLES)
 
 
 def is_rounded(tensor: Tensor) -> bool:

@@ -8,8 +8,14 @@ from typing import Any
 from zynqlm_tools import layout
 from zynqlm_tools.export.keys import Keys
 from zynqlm_tools.export.obstacles import GET_AGAIN
-from zynqlm_tools.export.shape import MULTI_TOKEN_LAYERS, Shape, read_shape
-from zynqlm_tools.families import FAMILIES, SCALES, Family
+from zynqlm_tools.export.shape import Shape, read_shape
+from zynqlm_tools.families import (
+    FAMILIES,
+    MULTI_TOKEN_LAYERS,
+    SCALES,
+    WITHOUT_MULTI_TOKEN_HEAD,
+    Family,
+)
 from zynqlm_tools.gguf_header import quoted
 from zynqlm_tools.sampling import Sampling, model_flags, read_sampling
 from zynqlm_tools.tensor import Tensor
@@ -23,7 +29,7 @@ _ROPE_GAIN = "rope.scaling.attn_factor"
 _USUAL_CAPS = {"attn_logit_softcapping": 50.0, "final_logit_softcapping": 30.0}
 _USUAL_CAPPED_WINDOW = 4096
 _LEAST_CAP, _MOST_CAP = 1, 1024  # see zl_soft_cap_fits
-_MOST_ROPE_GAIN = 16  # as the firmware checks it
+_MOST_ROPE_GAIN: int = layout.load("weights_image").ZL_MAX_ROPE_GAIN
 _MOST_NAMED = 20
 _HADAMARD_KEY = "prism.hadamard.version"  # llama.cpp reads it for every architecture
 # Keys that would change the arithmetic, with the values that don't.
@@ -122,7 +128,7 @@ def read_settings(
     score_cap, logit_cap = (_read_cap(keys, family, key) for key in _USUAL_CAPS)
     sampling, notices = read_sampling(metadata)
     if left_out_layers := keys.count(MULTI_TOKEN_LAYERS, 0, least=0):
-        notices.append("the multi-token head is left out: no reply depends on it")
+        notices.append(WITHOUT_MULTI_TOKEN_HEAD)
     llama_cpp_has_windows = family.no_window_every or family.state_layers == "convolution"
     if any(reach.window for reach in reaches) and not llama_cpp_has_windows:
         notices.append(

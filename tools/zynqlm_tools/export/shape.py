@@ -6,11 +6,10 @@ from collections.abc import Mapping
 from zynqlm_tools import layout
 from zynqlm_tools.export.keys import Keys
 from zynqlm_tools.export.obstacles import GET_AGAIN
-from zynqlm_tools.families import Family
+from zynqlm_tools.families import MULTI_TOKEN_LAYERS, Family
 from zynqlm_tools.tensor import Tensor
 
 DEFAULT_CONTEXT = 2048
-MULTI_TOKEN_LAYERS = "nextn_predict_layers"
 # The fields of a Shape that a ZlWeightsHeader has too. Its descriptors have the others.
 HEADER_SIZES = (
     *("layers", "width", "hidden", "heads", "kv_heads", "head_size"),

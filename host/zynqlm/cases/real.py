@@ -229,6 +229,8 @@ class RealCases:
 
     def _reaching(self, position: int) -> Model:
         """With the LongRoPE factors that the golden has for a text of this length."""
+        if not self.model.settings.family.long_rope:
+            return self.model
         return read_model(self.file.metadata, self.file.tensors, self.path, context=position + 1)
 
     def _recall(

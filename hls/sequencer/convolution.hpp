@@ -1,6 +1,5 @@
 // A causal convolution of each channel by itself, over the last `window` positions:
-//     out[c] = sum(taps[t][c] * input[t][c])            t = 0 is the oldest, and the last is this
-//     one
+//     out[c] = sum(taps[t][c] * input[t][c])       from the oldest position t to this one
 // The earlier inputs are in the state, in DDR. The new state drops the oldest, and gains this one.
 //
 // The taps of a layer would fill 32 block RAMs, so they are used as they arrive, a row at a time.
